@@ -1,0 +1,84 @@
+"""Open connections, and turn Postgres's errors into ours without leaking the password."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import TupleRow
+
+from headrace.errors import HeadraceError, Refused, Unavailable, UsageError
+
+Connection = psycopg.Connection[TupleRow]
+
+# Connection lost, deadlock, out of resources, lock not free, shut down, I/O, read-only standby.
+_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58", "25006")
+_DEFAULTS = {"connect_timeout": "15", "keepalives_idle": "30", "application_name": "headrace"}
+
+
+def resolve_dsn(to: str | None) -> str:
+    """The database to use: `to`, else HEADRACE_DSN, else the embedded Postgres."""
+    if to == "":  # An unset shell variable must not send rows to some other database.
+        raise UsageError("`to` is empty.", "Give a Postgres URL, or leave the option out.")
+    if dsn := to or os.environ.get("HEADRACE_DSN"):
+        return dsn
+    from headrace.local.postgres import embedded_dsn
+
+    return embedded_dsn()
+
+
+@contextmanager
+def connect(dsn: str) -> Iterator[Connection]:
+    """An autocommit connection. Postgres errors raised inside the block become ours."""
+    try:
+        given = conninfo_to_dict(dsn)
+    except psycopg.Error:
+        given = {}
+    # libpq's own messages repeat what it could not parse, which may be part of the password.
+    address = f"{given.get('host')}{given.get('dbname')}"
+    if not given or "@" in address or str(given.get("port", "")).strip("0123456789,"):
+        raise UsageError(
+            "The database address is not valid.",
+            "Write it as postgresql://user:password@host:5432/database, "
+            "with special characters in the password percent-encoded.",
+        )
+    settings = {**_DEFAULTS, **given, "client_encoding": "utf8"}
+    try:
+        connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)  # type: ignore[arg-type]
+    except psycopg.Error as error:
+        reason = str(error).strip().splitlines()[0]
+        raise Unavailable(
+            f"Could not connect to Postgres: {reason}",
+            "Check that the server is running, and check the address and login.",
+        ) from None
+    try:
+        yield connection
+    except psycopg.Error as error:
+        raise translate(error) from None
+    finally:
+        connection.close()
+
+
+def describe(connection: Connection) -> str:
+    info = connection.info
+    return f"{info.dbname} on {info.host}:{info.port}"
+
+
+def explain(error: psycopg.Error) -> str:
+    """Postgres's message and detail, without the statement that caused it."""
+    message = error.diag.message_primary or str(error).strip().split("\n")[0]
+    detail = error.diag.message_detail
+    return f"{message} ({detail.rstrip('.')})" if detail else message
+
+
+def translate(error: psycopg.Error) -> HeadraceError:
+    state = error.sqlstate
+    if isinstance(error, psycopg.errors.LockNotAvailable):
+        return Unavailable(
+            "Another session held a lock on the table for too long.",
+            "Try again when it has finished, or raise `lock_timeout`.",
+        )
+    if state.startswith(_PASSING_STATES) if state else isinstance(error, psycopg.OperationalError):
+        return Unavailable(f"Postgres was interrupted: {explain(error)}", "Try again.")
+    return Refused(f"Postgres refused: {explain(error)}.", error.diag.message_hint or "")
