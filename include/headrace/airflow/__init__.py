@@ -1,0 +1,1 @@
+"""Headrace inside Airflow: connections, Assets, the hook, the operator and DAGs from YAML."""

@@ -1,0 +1,17 @@
+"""The Airflow Asset that stands for a table."""
+
+from airflow.sdk import Asset
+
+from headrace.schema.names import split_table
+
+TableName = str | tuple[str | None, str]
+
+
+def table_asset(table: TableName) -> Asset:
+    """An Asset named `schema.table`, with no host, since DAGs are parsed without connections."""
+    schema, name = split_table(table) if isinstance(table, str) else table
+    return Asset(name=f"{_spell(schema or 'public')}.{_spell(name)}")
+
+
+def _spell(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if "." in name or '"' in name else name

@@ -1,0 +1,61 @@
+"""A load as an Airflow task runs it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.sdk import Context
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+import headrace
+from headrace.airflow.assets import TableName, table_asset
+from headrace.airflow.connections import postgres_dsn
+from headrace.errors import Refused
+from headrace.report import Report, Task
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def fail_fast() -> Iterator[None]:
+    """Fail the task without retries when a retry would fail the same way."""
+    try:
+        yield
+    except Refused as error:
+        raise AirflowFailException(str(error)) from None
+
+
+def run_load(
+    source: Any, table: TableName, conn_id: str, context: Context, **options: Any
+) -> Report:
+    """Load as the running task, log the report, and put the counts on the table's Asset."""
+    instance = context["ti"]
+    map_index = -1 if instance.map_index is None else instance.map_index
+    task = Task(instance.dag_id, instance.task_id, instance.run_id, map_index)
+    with fail_fast():
+        report = headrace.load(source, table, postgres_dsn(conn_id), task=task, **options)
+    log.info("%s", report)
+    announce(table, {"load_id": report.load_id, **report.counts}, context)
+    return report
+
+
+def announce(table: TableName, counts: dict[str, Any], context: Context) -> None:
+    """Attach counts to the event of the table's Asset, if the task has it as an outlet."""
+    asset = table_asset(table)
+    if asset in context["task"].outlets:
+        context["outlet_events"][asset].extra.update(counts)
+
+
+def may_have_changed(report: Report, context: Context) -> bool:
+    """Whether the table's consumers should run.
+
+    An earlier try may have committed and died before Airflow heard of it, so a retry says yes.
+    """
+    return report.changed or (context["ti"].try_number > 1 and report.status != "dry run")
+
+
+def skip_unless(changed: bool) -> None:
+    """A skipped task emits no Asset event, so DAGs that wait for the table stay idle."""
+    if not changed:
+        raise AirflowSkipException("Nothing new: the table is unchanged.")
