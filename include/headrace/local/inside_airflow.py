@@ -1,0 +1,78 @@
+"""The program that `Airflow.prepare` and `Airflow.run_dags` start, with a job on standard input."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from headrace.local.settings import Settings
+
+
+def main() -> None:
+    job = json.load(sys.stdin)
+    # Standard output carries the answers, so whatever Airflow and tasks print goes to the log.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    if job.get("migrate"):
+        from airflow.utils.db import upgradedb
+
+        upgradedb()
+    apply(Settings(**job["settings"]))
+    if "run" in job:
+        for result in run_dags(**job["run"]):
+            print(json.dumps(result), file=answers, flush=True)
+
+
+def apply(settings: Settings) -> None:
+    """Overwrite the entries that the settings name, and leave the others."""
+    from airflow.models import Connection, Pool, Variable
+    from airflow.utils.session import create_session
+    from sqlalchemy import delete
+
+    with create_session() as session:
+        session.execute(delete(Connection).where(Connection.conn_id.in_(settings.connections)))
+        for conn_id, value in settings.connections.items():
+            if isinstance(value, str):
+                session.add(Connection(conn_id, uri=value))
+            else:
+                session.add(Connection.from_json(json.dumps(value), conn_id))
+        for key, text in settings.variables.items():
+            Variable.set(key, text, session=session)
+        for name, (slots, description) in settings.pools.items():
+            Pool.create_or_update_pool(name, slots, description, False, session=session)
+
+
+def run_dags(
+    dag_id: str | None, conf: dict[str, Any] | None, logical_date: str | None
+) -> Iterator[dict[str, Any]]:
+    when = datetime.fromisoformat(logical_date) if logical_date else datetime.now(UTC)
+    for dag in _parse(dag_id):
+        for task in dag.tasks:
+            task.retry_delay = timedelta(0)
+            task.retry_exponential_backoff = 0
+        run = dag.test(logical_date=when, run_conf=conf)
+        tasks = {
+            ti.task_id + (f"[{ti.map_index}]" if ti.map_index >= 0 else ""): ti.state
+            for ti in run.get_task_instances()
+        }
+        yield {"dag_id": dag.dag_id, "state": run.state, "tasks": tasks}
+
+
+def _parse(dag_id: str | None) -> list[Any]:
+    """The DAGs to run, with those that wait for another's table last."""
+    from airflow import settings
+    from airflow.dag_processing.dagbag import DagBag
+    from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
+
+    bag = DagBag(settings.DAGS_FOLDER)
+    dags = [dag for dag in bag.dags.values() if dag_id in (None, dag.dag_id)]
+    if not dags or (dag_id is None and bag.import_errors):
+        errors = (f"{file}: {error}" for file, error in bag.import_errors.items())
+        sys.exit("\n".join(errors) or f"No such DAG in {settings.DAGS_FOLDER}.")
+    return sorted(dags, key=lambda d: (isinstance(d.timetable, AssetTriggeredTimetable), d.dag_id))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Fixtures for every test: real Postgres, real Airflow and a real S3 server, all on loopback."""
+
+import importlib.util
+import os
+import shutil
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from headrace.local import programs
+from headrace.local.airflow import Airflow
+from headrace.local.postgres import Server, embedded
+from headrace.local.project import Project
+from headrace.local.settings import Settings
+from headrace.local.system import free_port
+from support import tools
+from support.isolation import ROOT, isolate
+
+_NOT_DURABLE = {"fsync": "off", "full_page_writes": "off", "max_connections": "200"}
+
+
+def pytest_configure(config):
+    programs.find()  # Any download happens now, before the network is cut off.
+    scratch = Path(tempfile.mkdtemp(prefix="headrace-tests-"))
+    isolate(scratch)
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    config.add_cleanup(embedded().stop)
+
+
+def pytest_collection_modifyitems(items):
+    """Skip slow tests where there are no development tools, as under `astro dev pytest`."""
+    if importlib.util.find_spec("xdist") is None:
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow; `make test` runs it"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Other people's data, which stays outside the repository."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@contextmanager
+def _server(folder, settings):
+    server = Server(folder, settings).start()
+    try:
+        yield server
+    finally:
+        server.stop(immediate=True)
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def _database(server, template="template1"):
+    name = f"test_{uuid.uuid4().hex[:12]}"
+    try:
+        yield server.create_database(name, template)
+    finally:
+        server.drop_database(name)
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """The server that holds the tests' databases."""
+    with _server(tmp_path_factory.mktemp("postgres"), _NOT_DURABLE) as server:
+        yield server
+
+
+@pytest.fixture
+def own_postgres(tmp_path_factory):
+    """A private server: `.dsn()`, `.stop(immediate=True)` and `.start()`."""
+    with _server(tmp_path_factory.mktemp("postgres"), {}) as server:
+        yield server
+
+
+@pytest.fixture
+def dsn(postgres):
+    """The URL of a new, empty database."""
+    with _database(postgres) as url:
+        yield url
+
+
+@pytest.fixture
+def db(dsn):
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        yield connection
+
+
+@pytest.fixture
+def s3(tmp_path_factory):
+    """A new bucket: `.endpoint`, `.key`, `.secret`, `.bucket` and an fsspec `.filesystem`."""
+    pytest.importorskip("s3fs")
+    from support.s3 import serve_bucket
+
+    rclone = tools.find("rclone") or pytest.skip("needs rclone, which `make test` installs")
+    with serve_bucket(rclone, tmp_path_factory.mktemp("s3")) as bucket:
+        yield bucket
+
+
+@pytest.fixture(scope="session")
+def new_airflow(postgres, tmp_path_factory):
+    """A context manager for an Airflow with the project's pools and variables, and no history."""
+    pytest.importorskip("airflow")
+    seeded = Project(ROOT).settings()
+    template = Airflow(tmp_path_factory.mktemp("airflow"), postgres.create_database("seed"), ROOT)
+    template.prepare(Settings(variables=seeded.variables, pools=seeded.pools))
+
+    @contextmanager
+    def new():
+        home = tmp_path_factory.mktemp("airflow")
+        shutil.copytree(template.home, home, dirs_exist_ok=True)
+        with _database(postgres, template="seed") as metadata_dsn:
+            yield Airflow(home, metadata_dsn, ROOT, port=free_port())
+
+    return new
+
+
+@pytest.fixture
+def run_dag(new_airflow, dsn):
+    """Run a DAG in real Airflow, with postgres_default pointing at `dsn`.
+
+    The result has `.state`, `.tasks` (task id to state) and `.log`. A connection is a URI or a
+    dict in Airflow's JSON form. Retries do not wait. The runs of one test share their Airflow.
+    """
+    with new_airflow() as airflow:
+
+        def run(
+            dag_file, dag_id=None, *, conf=None, connections=None, variables=None, logical_date=None
+        ):
+            airflow.dags = ROOT / dag_file
+            # Airflow puts a bundle's folder on the path, but here the bundle is a single file.
+            paths = [str(airflow.dags.parent), os.environ["PYTHONPATH"]]
+            airflow.overrides = {"PYTHONPATH": os.pathsep.join(paths)}
+            settings = Settings({"postgres_default": dsn, **(connections or {})}, variables or {})
+            (result,) = airflow.run_dags(settings, dag_id, conf=conf, logical_date=logical_date)
+            print(result.log)
+            return result
+
+        yield run
+
+
+@pytest.fixture(scope="session")
+def live_airflow(new_airflow):
+    """A context manager for a real scheduler, DAG processor and API server on a folder of DAGs.
+
+    It gives an `AirflowApi`. `environment` adds or replaces environment variables.
+    """
+    from headrace.local import services
+    from support.airflow_api import AirflowApi
+
+    @contextmanager
+    def live(dags, dsn, *, connections=None, variables=None, environment=None):
+        settings = Settings({"postgres_default": dsn, **(connections or {})}, variables or {})
+        commands = {name: line for name, line in services.COMMANDS.items() if name != "triggerer"}
+        with new_airflow() as airflow:
+            airflow.dags = ROOT / dags
+            airflow.overrides = settings.as_environment() | (environment or {})
+            with services.running(airflow, commands):
+                yield AirflowApi(airflow.url, airflow.password, airflow.home)
+
+    return live
