@@ -1,0 +1,190 @@
+"""Every setting of an API source, declared once for YAML, the hook and the operator."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+Name = Annotated[str, Meta(min_length=1)]
+Param = Annotated[
+    str, Meta(min_length=1, description="A query parameter, or `body:` and a path in the body.")
+]
+_PLACE = "a dotted path in the response, or `header:` and a name"
+
+
+class _Strict(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class _Login(_Strict, kw_only=True, frozen=True, tag_field="type"):
+    secret_env: Annotated[
+        Name | None,
+        Meta(description="The environment variable to use instead of the connection's password."),
+    ] = None
+
+
+class Bearer(_Login, frozen=True, tag="bearer"):
+    """Send the secret as a bearer token."""
+
+
+class ApiKey(_Login, frozen=True, tag="api_key"):
+    """Send the secret in a header or a query parameter."""
+
+    header: Name | None = None
+    param: Name | None = None
+
+    def __post_init__(self) -> None:
+        if (self.header is None) == (self.param is None):
+            raise ValueError("An API key needs either `header` or `param`")
+
+
+class Basic(_Login, frozen=True, tag="basic"):
+    """Send a login and the secret by HTTP basic authentication."""
+
+    login: Annotated[Name | None, Meta(description="Default: the connection's login.")] = None
+
+
+class OAuth2(_Login, frozen=True, tag="oauth2"):
+    """Trade a client id and the secret for tokens (the client credentials grant)."""
+
+    token_url: Annotated[Name, Meta(description="An address, or a path on the API's host.")]
+    login: Annotated[
+        Name | None, Meta(description="The client id. Default: the connection's login.")
+    ] = None
+    params: Annotated[
+        dict[str, str], Meta(description="More fields of the token request, such as `scope`.")
+    ] = {}
+    credentials_in: Literal["header", "body"] = "header"
+
+
+Auth = Bearer | ApiKey | Basic | OAuth2
+
+
+class _Paging(_Strict, kw_only=True, frozen=True, tag_field="type"):
+    more: Annotated[
+        Name | None, Meta(description=f"What is false or absent on the last page: {_PLACE}.")
+    ] = None
+    max_pages: Annotated[int, Meta(ge=1, description="Fail rather than go further.")] = 100_000
+
+
+class PageNumber(_Paging, frozen=True, tag="page"):
+    """Count pages up from `start`."""
+
+    param: Param = "page"
+    start: Annotated[int, Meta(ge=0)] = 1
+    total_pages: Annotated[Name | None, Meta(description=f"The page count: {_PLACE}.")] = None
+
+
+class Offset(_Paging, frozen=True, tag="offset"):
+    """Count records up from `start`."""
+
+    param: Param = "offset"
+    start: Annotated[int, Meta(ge=0)] = 0
+
+
+class Cursor(_Paging, frozen=True, tag="cursor"):
+    """Send back a token from the response (`path`) or from its last record (`field`)."""
+
+    param: Param = "cursor"
+    path: Annotated[Name | None, Meta(description=f"The next token: {_PLACE}.")] = None
+    field: Annotated[Name | None, Meta(description="The token's path in the last record.")] = None
+
+    def __post_init__(self) -> None:
+        if (self.path is None) == (self.field is None):
+            raise ValueError("Cursor pagination needs either `path` or `field`")
+
+
+class _Linked(_Paging, kw_only=True, frozen=True):
+    keep_params: Annotated[
+        bool, Meta(description="Put back the parameters that a next link leaves out.")
+    ] = True
+
+
+class NextUrl(_Linked, frozen=True, tag="next_url"):
+    """Follow an address in the response."""
+
+    path: Annotated[Name, Meta(description=f"The next address: {_PLACE}.")] = "next"
+
+
+class LinkHeader(_Linked, frozen=True, tag="link_header"):
+    """Follow the `next` address of the Link header."""
+
+
+class FirstPage(_Strict, frozen=True, tag_field="type", tag="first_page"):
+    """Take one page on purpose, though the API has more."""
+
+
+Pagination = PageNumber | Offset | Cursor | NextUrl | LinkHeader | FirstPage
+
+
+class Incremental(_Strict, frozen=True):
+    """Ask only for records from the greatest `field` loaded so far."""
+
+    field: Annotated[Name, Meta(description="A record's ISO date, ISO time or number.")]
+    param: Param
+    start: Annotated[str | int | None, Meta(description="What the first load sends.")] = None
+    lookback: Annotated[
+        Annotated[int, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^\d{1,6}[smhd]$")] | None,
+        Meta(description="How far to step back: such as `2h` for times, a number for numbers."),
+    ] = None
+    format: Annotated[
+        Name | None, Meta(description="A strftime pattern, if `param` spells times its own way.")
+    ] = None
+
+
+class Access(_Strict, kw_only=True, frozen=True):
+    """How to talk to a server."""
+
+    auth: Auth | None = None
+    headers: Annotated[dict[str, str | int], Meta(description="Sent with every request.")] = {}
+    timeout: Annotated[
+        Annotated[float, Meta(gt=0, le=86_400)] | None,
+        Meta(description="Seconds of silence to bear. Default: the connection's, else 60."),
+    ] = None
+    attempts: Annotated[int, Meta(ge=1, le=100, description="Tries for each request.")] = 6
+    rate_limit: Annotated[
+        Annotated[str, Meta(pattern=r"^[1-9]\d*/(second|minute|hour)$")] | None,
+        Meta(description="The most requests to make, such as `100/minute`."),
+    ] = None
+    concurrency: Annotated[int, Meta(ge=1, le=10, description="Pages to fetch at once.")] = 4
+
+
+class Resource(_Strict, kw_only=True, frozen=True):
+    """What to ask a server for, and where the records are in its answers."""
+
+    path: Annotated[str, Meta(description="Added to the base address.")] = ""
+    method: Literal["GET", "POST"] = "GET"
+    params: Annotated[dict[str, Any], Meta(description="The query; a list repeats its name.")] = {}
+    body: Annotated[dict[str, Any] | list[Any] | None, Meta(description="JSON to POST.")] = None
+    records: Annotated[Name | None, Meta(description="The dotted path to the records.")] = None
+    records_optional: Annotated[
+        bool, Meta(description="The API leaves `records` out when there are none.")
+    ] = False
+    total: Annotated[
+        Name | None,
+        Meta(description=f"The record count: {_PLACE}; `auto` for the usual names; null for none."),
+    ] = "auto"
+    error_fields: Annotated[
+        list[Name], Meta(description="Paths that hold a value only when the request failed.")
+    ] = msgspec.field(default_factory=lambda: ["error", "errors"])
+    expect: Annotated[
+        dict[str, str | int | bool], Meta(description="Values that every response must have.")
+    ] = {}
+    pagination: Pagination | None = None
+    incremental: Incremental | None = None
+
+    def __post_init__(self) -> None:
+        if self.body is not None and self.method != "POST":
+            raise ValueError("`body` needs `method` POST")
+        for setting in (self.pagination, self.incremental):
+            in_body = getattr(setting, "param", "").startswith("body:")
+            if in_body and (self.method != "POST" or isinstance(self.body, list)):
+                raise ValueError(
+                    "A `param` in the body needs `method` POST and an object as `body`"
+                )
+
+
+def split_access(settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part the settings that belong to `Access` from the others."""
+    others = dict(settings)
+    return {name: others.pop(name) for name in Access.__struct_fields__ if name in others}, others
