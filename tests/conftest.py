@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import uuid
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -20,6 +21,7 @@ from headrace.local.system import free_port
 from support import tools
 from support.isolation import ROOT, isolate
 
+_SERVICES = ("api-server", "scheduler", "dag-processor")
 _NOT_DURABLE = {"fsync": "off", "full_page_writes": "off", "max_connections": "200"}
 
 
@@ -81,10 +83,16 @@ def own_postgres(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def new_database(postgres):
+    """For fixtures of a wider scope: `with new_database() as dsn`."""
+    return partial(_database, postgres)
+
+
 @pytest.fixture
-def dsn(postgres):
+def dsn(new_database):
     """The URL of a new, empty database."""
-    with _database(postgres) as url:
+    with new_database() as url:
         yield url
 
 
@@ -123,43 +131,56 @@ def new_airflow(postgres, tmp_path_factory):
     return new
 
 
+@pytest.fixture(scope="session")
+def dag_runner(new_airflow):
+    """For fixtures of a wider scope: `with dag_runner(dsn) as run_dag`."""
+
+    @contextmanager
+    def runner(dsn):
+        with new_airflow() as airflow:
+            yield partial(_run_dag, airflow, dsn)
+
+    return runner
+
+
 @pytest.fixture
-def run_dag(new_airflow, dsn):
+def run_dag(dag_runner, dsn):
     """Run a DAG in real Airflow, with postgres_default pointing at `dsn`.
 
-    The result has `.state`, `.tasks` (task id to state) and `.log`. A connection is a URI or a
-    dict in Airflow's JSON form. Retries do not wait. The runs of one test share their Airflow.
+    The result has `.state`, `.log`, and `.tasks` (states) and `.tries` by task id. A connection is
+    a URI or a dict in Airflow's JSON form. Retries do not wait. A test's runs share one Airflow.
     """
-    with new_airflow() as airflow:
-
-        def run(
-            dag_file, dag_id=None, *, conf=None, connections=None, variables=None, logical_date=None
-        ):
-            airflow.dags = ROOT / dag_file
-            # Airflow puts a bundle's folder on the path, but here the bundle is a single file.
-            paths = [str(airflow.dags.parent), os.environ["PYTHONPATH"]]
-            airflow.overrides = {"PYTHONPATH": os.pathsep.join(paths)}
-            settings = Settings({"postgres_default": dsn, **(connections or {})}, variables or {})
-            (result,) = airflow.run_dags(settings, dag_id, conf=conf, logical_date=logical_date)
-            print(result.log)
-            return result
-
+    with dag_runner(dsn) as run:
         yield run
+
+
+def _run_dag(
+    airflow, dsn, dag_file, dag_id=None, *, connections=None, variables=None, env=None, **options
+):
+    airflow.dags = ROOT / dag_file
+    # Airflow puts a bundle's folder on the path, but here the bundle is a single file.
+    paths = [str(airflow.dags.parent), os.environ["PYTHONPATH"]]
+    airflow.overrides = {"PYTHONPATH": os.pathsep.join(paths), **(env or {})}
+    settings = Settings({"postgres_default": dsn, **(connections or {})}, variables or {})
+    (result,) = airflow.run_dags(settings, dag_id, **options)
+    print(result.log)
+    return result
 
 
 @pytest.fixture(scope="session")
 def live_airflow(new_airflow):
     """A context manager for a real scheduler, DAG processor and API server on a folder of DAGs.
 
-    It gives an `AirflowApi`. `environment` adds or replaces environment variables.
+    It gives an `AirflowApi`. `environment` adds environment variables, and `only` names the
+    services to start.
     """
     from headrace.local import services
     from support.airflow_api import AirflowApi
 
     @contextmanager
-    def live(dags, dsn, *, connections=None, variables=None, environment=None):
+    def live(dags, dsn, *, connections=None, variables=None, environment=None, only=_SERVICES):
         settings = Settings({"postgres_default": dsn, **(connections or {})}, variables or {})
-        commands = {name: line for name, line in services.COMMANDS.items() if name != "triggerer"}
+        commands = {name: services.COMMANDS[name] for name in only}
         with new_airflow() as airflow:
             airflow.dags = ROOT / dags
             airflow.overrides = settings.as_environment() | (environment or {})

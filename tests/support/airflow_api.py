@@ -40,9 +40,11 @@ class AirflowApi:
         path = f"/dags/{dag_id}/dagRuns/{quote(run_id)}"
         wait_for(lambda: self.api("GET", path)["end_date"], f"{dag_id} to end", seconds=300)
         tasks = {
-            ti["task_id"] + (f"[{ti['map_index']}]" if ti["map_index"] >= 0 else ""): ti["state"]
+            ti["task_id"] + (f"[{ti['map_index']}]" if ti["map_index"] >= 0 else ""): ti
             for ti in self.api("GET", f"{path}/taskInstances")["task_instances"]
         }
         logs = (self.home / "logs" / f"dag_id={dag_id}" / f"run_id={run_id}").rglob("*.log")
         log = "".join(file.read_text() for file in sorted(logs))
-        return DagRun(dag_id, self.api("GET", path)["state"], tasks, log)
+        states = {name: ti["state"] for name, ti in tasks.items()}
+        tries = {name: ti["try_number"] for name, ti in tasks.items()}
+        return DagRun(dag_id, self.api("GET", path)["state"], states, tries, log)

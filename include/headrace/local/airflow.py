@@ -25,7 +25,8 @@ USERNAME = "admin"
 class DagRun:
     dag_id: str
     state: str
-    tasks: dict[str, str]  # A mapped task's instances are named like "load[0]".
+    tasks: dict[str, str]  # States. A mapped task's instances are named like "load[0]".
+    tries: dict[str, int]
     log: str = field(repr=False)
 
 

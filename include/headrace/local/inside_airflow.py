@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from headrace.local.settings import Settings
@@ -27,7 +28,9 @@ def main() -> None:
 
 def apply(settings: Settings) -> None:
     """Overwrite the entries that the settings name, and leave the others."""
-    from airflow.models import Connection, Pool, Variable
+    from airflow.models.connection import Connection
+    from airflow.models.pool import Pool
+    from airflow.models.variable import Variable
     from airflow.utils.session import create_session
     from sqlalchemy import delete
 
@@ -54,19 +57,24 @@ def run_dags(
             task.retry_exponential_backoff = 0
         run = dag.test(logical_date=when, run_conf=conf)
         tasks = {
-            ti.task_id + (f"[{ti.map_index}]" if ti.map_index >= 0 else ""): ti.state
+            ti.task_id + (f"[{ti.map_index}]" if ti.map_index >= 0 else ""): ti
             for ti in run.get_task_instances()
         }
-        yield {"dag_id": dag.dag_id, "state": run.state, "tasks": tasks}
+        yield {
+            "dag_id": dag.dag_id,
+            "state": run.state,
+            "tasks": {name: ti.state for name, ti in tasks.items()},
+            "tries": {name: ti.try_number for name, ti in tasks.items()},
+        }
 
 
 def _parse(dag_id: str | None) -> list[Any]:
     """The DAGs to run, with those that wait for another's table last."""
     from airflow import settings
-    from airflow.dag_processing.dagbag import DagBag
+    from airflow.dag_processing.dagbag import BundleDagBag
     from airflow.sdk.definitions.timetables.assets import AssetTriggeredTimetable
 
-    bag = DagBag(settings.DAGS_FOLDER)
+    bag = BundleDagBag(settings.DAGS_FOLDER, bundle_path=Path(settings.DAGS_FOLDER))
     dags = [dag for dag in bag.dags.values() if dag_id in (None, dag.dag_id)]
     if not dags or (dag_id is None and bag.import_errors):
         errors = (f"{file}: {error}" for file, error in bag.import_errors.items())
