@@ -117,7 +117,8 @@ def s3(tmp_path_factory):
 def new_airflow(postgres, tmp_path_factory):
     """A context manager for an Airflow with the project's pools and variables, and no history."""
     pytest.importorskip("airflow")
-    seeded = Project(ROOT).settings()
+    # The image, where `astro dev pytest` runs, has no settings file.
+    seeded = Project(ROOT).settings() if (ROOT / "airflow_settings.yaml").exists() else Settings()
     template = Airflow(tmp_path_factory.mktemp("airflow"), postgres.create_database("seed"), ROOT)
     template.prepare(Settings(variables=seeded.variables, pools=seeded.pools))
 

@@ -1,9 +1,11 @@
+"""`headrace stop`: stop the embedded Postgres."""
+
 import click
 
 from headrace.local.postgres import embedded
 
 
-@click.command()
+@click.command("stop")
 def command() -> None:
     """Stop the embedded Postgres. Its data is kept, and the next use starts it again."""
     server = embedded()

@@ -54,6 +54,11 @@ class Airflow:
         return f"http://{system.LOOPBACK}:{self.port}"
 
     @property
+    def log(self) -> Path:
+        """The output of the last `prepare` or `run_dags`."""
+        return self.home / "last-command.log"
+
+    @property
     def password(self) -> str:
         return self._secrets()[USERNAME]
 
@@ -101,6 +106,7 @@ class Airflow:
             "AIRFLOW__CORE__DAGS_FOLDER": str(self.dags or self.project_root / "dags"),
             "AIRFLOW__CORE__PLUGINS_FOLDER": str(self.project_root / "plugins"),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+            "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "True",
             "AIRFLOW__CORE__EXECUTOR": "LocalExecutor",
             "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"{self.url}/execution/",
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
@@ -136,7 +142,7 @@ class Airflow:
     ) -> list[DagRun]:
         """Have inside_airflow.py do a job. It answers with a line of JSON for each DAG run."""
         environment = self.environment()
-        log = self.home / "last-command.log"
+        log = self.log
         command = [sys.executable, "-P", "-u", "-m", "headrace.local.inside_airflow"]
         runs = []
         with (

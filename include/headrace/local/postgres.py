@@ -61,6 +61,17 @@ class Server:
             with system.locked(self._running_lock):
                 return True
 
+    def is_busy(self) -> bool:
+        """Whether any client is connected."""
+        if not system.is_locked(self._running_lock):
+            return False
+        with psycopg.connect(self.dsn("postgres")) as connection:
+            others = connection.execute(
+                "select from pg_stat_activity"
+                " where backend_type = 'client backend' and pid <> pg_backend_pid()"
+            )
+            return bool(others.rowcount)
+
     def dsn(self, database: str = DATABASE) -> str:
         login = self._login()
         return (
@@ -109,8 +120,8 @@ class Server:
         draft.mkdir(mode=0o700)
         password = secrets.token_hex(16)
         (draft / "password").write_text(password)
-        for path in (draft, draft / "password"):
-            os.chown(path, *system.server_account())
+        for made in (draft, draft / "password"):
+            os.chown(made, *system.server_account())
         with _reachable(draft) as (path, descriptor):
             initdb = [bin_folder / "initdb", f"{path}/data", f"--pwfile={path}/password"]
             initdb += ["-U", ROLE, "--auth=scram-sha-256", "-E", "UTF8", f"--locale={_LOCALE}"]

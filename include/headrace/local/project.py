@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import dotenv
+
 from headrace.local import settings
 
 # Settings that may name a real database, API or cloud account.
@@ -34,9 +36,7 @@ class Project:
 
     def load_dotenv(self) -> None:
         """Add the project's .env to the environment. The shell's own settings win."""
-        from dotenv import load_dotenv
-
-        load_dotenv(self.root / ".env", interpolate=False)
+        dotenv.load_dotenv(self.root / ".env", interpolate=False)
 
 
 def forget_inherited_settings(keep: tuple[str, ...] = ()) -> None:

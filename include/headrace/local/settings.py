@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from headrace.connections import variable_name
 from headrace.errors import Refused
 
 # The host name of the Postgres that docker-compose.override.yml adds.
@@ -30,15 +31,11 @@ class Settings:
     def as_environment(self) -> dict[str, str]:
         """The connections and variables as environment variables. Pools have no such form."""
         connections = {
-            connection_variable(key): value if isinstance(value, str) else json.dumps(value)
+            variable_name(key): value if isinstance(value, str) else json.dumps(value)
             for key, value in self.connections.items()
         }
         variables = {f"AIRFLOW_VAR_{key.upper()}": value for key, value in self.variables.items()}
         return connections | variables
-
-
-def connection_variable(conn_id: str) -> str:
-    return f"AIRFLOW_CONN_{conn_id.upper()}"
 
 
 class _ConnectionEntry(msgspec.Struct, forbid_unknown_fields=True):

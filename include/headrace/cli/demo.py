@@ -1,0 +1,85 @@
+"""`headrace demo`: run every example DAG, then show what they loaded."""
+
+import shutil
+from itertools import accumulate
+
+import click
+from psycopg import sql
+
+from headrace.cli.tables import print_table
+from headrace.errors import Refused
+from headrace.local import launch
+from headrace.local.airflow import DagRun
+from headrace.local.project import Project
+from headrace.postgres.connection import Connection, connect
+
+_SHOWN_ROWS = 3
+_WIDEST_CELL = 30
+_TABLES = """
+    select table_schema, table_name from information_schema.tables
+    where table_type = 'BASE TABLE'
+      and table_schema not in ('headrace', 'information_schema', 'pg_catalog')
+    order by 1, 2
+"""
+
+
+@click.command("demo")
+@click.option("--live", is_flag=True, help="Call the real APIs instead of stand-ins.")
+def command(live: bool) -> None:
+    """Run every example DAG in Airflow, and show the tables.
+
+    Needs no network or key: stand-ins on this machine answer for the APIs, and their synthetic
+    rows go to a database of their own.
+    """
+    start = launch.for_live_demo if live else launch.with_stand_ins
+    with start(Project.example()) as local:
+        if live:
+            click.echo("Calling the real APIs.")
+        else:
+            click.echo("The APIs are stand-ins on this machine: their data is synthetic.")
+            click.echo(f'It goes to a database of its own, "{launch.SYNTHETIC_DATABASE}".')
+        click.echo("\nStarting Airflow and running every DAG ...")
+        local.airflow.prepare(local.settings)
+        runs = local.airflow.run_dags(local.settings, on_run=_print_run)
+        with connect(local.warehouse_dsn) as connection:
+            for schema, name in connection.execute(_TABLES).fetchall():
+                _print_preview(connection, schema, name)
+    click.echo(f"\nConnect a SQL client to  {local.warehouse_dsn}")
+    click.echo('Postgres keeps running until "headrace stop".')
+    if not live:
+        click.echo('To see these runs in Airflow\'s UI: "headrace up --stand-in".')
+    if failed := [run.dag_id for run in runs if run.state != "success"]:
+        raise Refused(f"These DAGs failed: {', '.join(failed)}.", f"See {local.airflow.log}.")
+
+
+def _print_run(run: DagRun) -> None:
+    state = click.style(f"{run.state:8}", fg="green" if run.state == "success" else "red")
+    notes = [
+        f"  ({outcome}: {', '.join(tasks)})"
+        for outcome in ("failed", "skipped")
+        if (tasks := sorted(task for task, found in run.tasks.items() if found == outcome))
+    ]
+    click.echo(f"  {state} {run.dag_id}{''.join(notes)}")
+
+
+def _print_preview(connection: Connection, schema: str, name: str) -> None:
+    """The row count, and the first rows of as many columns as fit the terminal."""
+    table = sql.Identifier(schema, name)
+    (count,) = next(connection.execute(sql.SQL("select count(*) from {}").format(table)))
+    cursor = connection.execute(sql.SQL("select * from {} limit {}").format(table, _SHOWN_ROWS))
+    lines = [[column.name for column in cursor.description or ()], *cursor]
+    cells = [[_shortened(value) for value in line] for line in lines]
+    widths = accumulate(
+        max(len(cell or "NULL") for cell in column) + 2 for column in zip(*cells, strict=True)
+    )
+    fit = max(1, sum(width <= shutil.get_terminal_size((100, 24)).columns for width in widths))
+    hidden = f", first {fit} of {len(cells[0])} columns" if fit < len(cells[0]) else ""
+    click.secho(f"\n{schema}.{name}: {count:,} row{'' if count == 1 else 's'}{hidden}", bold=True)
+    print_table(lines[0][:fit], [line[:fit] for line in cells[1:]])
+
+
+def _shortened(value: object) -> str | None:
+    if value is None:
+        return None
+    text = str(value)
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."

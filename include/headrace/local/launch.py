@@ -1,0 +1,79 @@
+"""Put a project, the embedded Postgres and Airflow together, with real APIs or stand-ins."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from headrace.connections import variable_name
+from headrace.errors import Unavailable
+from headrace.local import standin, system
+from headrace.local.airflow import Airflow, require_airflow
+from headrace.local.postgres import DATABASE, embedded
+from headrace.local.project import Project, forget_inherited_settings
+from headrace.local.settings import Settings
+
+SYNTHETIC_DATABASE = "demo"
+
+
+@dataclass
+class Launch:
+    airflow: Airflow
+    settings: Settings
+    warehouse_dsn: str
+
+
+@contextmanager
+def with_real_apis(project: Project) -> Iterator[Launch]:
+    """The caller's environment and .env apply, as they do under `astro dev start`."""
+    require_airflow()
+    project.load_dotenv()
+    with _launch(project, "airflow", DATABASE) as launch:
+        yield launch
+
+
+@contextmanager
+def for_live_demo(project: Project) -> Iterator[Launch]:
+    """API keys and variables are inherited, but examples write only to the embedded Postgres."""
+    require_airflow()
+    project.load_dotenv()
+    apis = tuple(variable_name(conn_id) for conn_id in standin.APIS)
+    forget_inherited_settings(keep=(*apis, "AIRFLOW_VAR_"))
+    with _launch(project, "airflow_live_demo", DATABASE) as launch:
+        yield launch
+
+
+@contextmanager
+def with_stand_ins(project: Project) -> Iterator[Launch]:
+    """No real connection is left, and the synthetic rows get a database of their own."""
+    require_airflow()
+    forget_inherited_settings()
+    with _launch(project, "airflow_demo", SYNTHETIC_DATABASE) as launch, standin.serve() as urls:
+        settings = launch.settings
+        settings.variables |= standin.VARIABLES
+        settings.connections = {
+            conn_id: value
+            for conn_id, value in settings.connections.items()
+            if value == launch.warehouse_dsn
+        }
+        for conn_id, url in urls.items():
+            password = standin.PASSWORDS.get(conn_id)
+            settings.connections[conn_id] = {"conn_type": "http", "host": url, "password": password}
+        yield launch
+
+
+@contextmanager
+def _launch(project: Project, name: str, database: str) -> Iterator[Launch]:
+    """`name` is that of both Airflow's home folder and its metadata database."""
+    settings = project.settings()
+    home = system.private_folder(system.home() / name)
+    if system.is_locked(home / "running.lock"):
+        raise Unavailable(
+            f"Another Headrace command is running the Airflow in {home}.",
+            "Stop that command, or wait for it to end.",
+        )
+    with system.locked(home / "running.lock"):
+        server = embedded().start()
+        dsn = server.create_database(database)
+        local = dict.fromkeys(settings.warehouse_connections(), dsn)
+        settings = replace(settings, connections=settings.connections | local)
+        yield Launch(Airflow(home, server.create_database(name), project.root), settings, dsn)
