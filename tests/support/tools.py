@@ -7,7 +7,7 @@ from pathlib import Path
 
 from headrace.local import conda
 
-VERSIONS = {"actionlint": "1", "docker-compose": "5", "hadolint": "2", "rclone": "1"}
+VERSIONS = {"actionlint": "1", "docker-compose": "5", "rclone": "1"}
 _BIN = Path(sys.executable).parent
 
 
