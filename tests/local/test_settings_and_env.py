@@ -42,6 +42,9 @@ def test_values_pass_through_a_shell_into_airflow_unchanged(env):
     assert note == connection.password == AWKWARD
     assert (connection.host, connection.port) == ("https://api.test", 8443)
     assert json.loads(connection.extra) == {"X-Key": "k"}
+    # The Astro CLI reads one line, and only strips the quotes around it.
+    assert result.stdout.splitlines()[0] == f"AIRFLOW_CONN_API='{text}'"
+    assert "misread AIRFLOW_VAR_NOTE" in result.stderr
 
 
 def test_entries_that_the_astro_cli_skips_are_skipped(env):
@@ -58,7 +61,7 @@ def test_entries_that_the_astro_cli_skips_are_skipped(env):
     assert json.loads(result.stdout) == {"AIRFLOW_CONN_DB": "postgres://u:p@warehouse/d"}
     warehouse, pool = result.stderr.splitlines()
     assert "AIRFLOW_CONN_DB names the local warehouse" in warehouse
-    assert pool.endswith("airflow pools set 'a b' 2 ''")
+    assert pool == 'Also create the pool "a b", with slots set to 2.'
 
 
 def test_a_name_cannot_become_a_command(env):

@@ -31,9 +31,8 @@ def command(as_json: bool) -> None:
     for conn_id in settings.warehouse_connections():
         name = variable_name(conn_id)
         click.echo(f"{name} names the local warehouse: point it at your database.", err=True)
-    for pool, (slots, description) in settings.pools.items():
-        create = shlex.join(["airflow", "pools", "set", pool, str(slots), description])
-        click.echo(f"A pool cannot be an environment variable. Create it: {create}", err=True)
+    for pool, (slots, _) in settings.pools.items():
+        click.echo(f"Also create the pool {quoted(pool)}, with slots set to {slots}.", err=True)
 
 
 def _assignment(name: str, value: str) -> str:
@@ -42,4 +41,6 @@ def _assignment(name: str, value: str) -> str:
             f"{quoted(name)} cannot be the name of a shell variable.",
             "Use only letters, digits and underscores in its name, or pass --json.",
         )
+    if re.search(r"['\r\n]|^\s|\s$", value):
+        click.echo(f"The Astro CLI would misread {name} in a file: set it in Astro's UI.", err=True)
     return f"{name}={shlex.quote(value)}"

@@ -31,7 +31,7 @@ class Settings:
     def as_environment(self) -> dict[str, str]:
         """The connections and variables as environment variables. Pools have no such form."""
         connections = {
-            variable_name(key): value if isinstance(value, str) else json.dumps(value)
+            variable_name(key): _without_apostrophes(value)
             for key, value in self.connections.items()
         }
         variables = {f"AIRFLOW_VAR_{key.upper()}": value for key, value in self.variables.items()}
@@ -123,6 +123,13 @@ def _decode(path: Path) -> _File:
         raise Refused(
             f"{where}: this is not valid YAML.", "Check indentation and quotes."
         ) from None
+
+
+def _without_apostrophes(connection: Connection) -> str:
+    """So that plain single quotes can enclose it, which is all that the Astro CLI understands."""
+    if isinstance(connection, str):
+        return connection.replace("'", "%27")
+    return json.dumps(connection).replace("'", r"\u0027")
 
 
 def _host(connection: Connection) -> str | None:
