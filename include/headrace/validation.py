@@ -22,7 +22,7 @@ class Invalid(UsageError):
 
 
 def convert(values: Mapping[str, Any], model: type[Model], also: tuple[str, ...] = ()) -> Model:
-    """Build `model`. `also` names settings that are valid at the top but handled elsewhere."""
+    """Build `model`. `also` names settings that may have been meant, though it lacks them."""
     try:
         return msgspec.convert(values, model)
     except msgspec.ValidationError as error:
@@ -32,7 +32,7 @@ def convert(values: Mapping[str, Any], model: type[Model], also: tuple[str, ...]
     models = list(_types_at(inspect.type_info(model), path, values))
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", message, re.DOTALL):
         names = [field.name for kind in _structs(models) for field in kind.fields]
-        hint = _suggest(unknown[1], names if path else [*names, *also])
+        hint = _suggest(unknown[1], names, also)
         raise Invalid(f"There is no setting `{unknown[1]}`{where}.", hint, (*path, unknown[1]))
     if missing := re.fullmatch("Object missing required field `(.*)`", message):
         raise Invalid(f"`{missing[1]}` is missing{where}.", path=path)
@@ -43,7 +43,8 @@ def convert(values: Mapping[str, Any], model: type[Model], also: tuple[str, ...]
         else:
             choices = [str(value) for kind in models for value in getattr(kind, "values", ())]
         raise Invalid(f'`{path[-1]}` cannot be "{wrong[1]}".', _suggest(wrong[1], choices), path)
-    raise Invalid(f"{message}{where}.", path=path)
+    wants_text = re.fullmatch(r"Expected `str.*`, got `(int|decimal|bool|null)`", message, re.I)
+    raise Invalid(f"{message}{where}.", "Put the value in quotes." if wants_text else "", path)
 
 
 def _types_at(kind: inspect.Type, path: tuple[str, ...], value: Any) -> Iterator[inspect.Type]:
@@ -68,7 +69,7 @@ def _structs(kinds: list[inspect.Type]) -> list[inspect.StructType]:
     return [kind for kind in kinds if isinstance(kind, inspect.StructType)]
 
 
-def _suggest(given: str, choices: list[str]) -> str:
-    if close := difflib.get_close_matches(given, choices, n=1):
+def _suggest(given: str, choices: list[str], also: tuple[str, ...] = ()) -> str:
+    if close := difflib.get_close_matches(given, {*choices, *also} - {given}, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(choices)}." if choices else ""

@@ -9,7 +9,7 @@ from airflow.providers.http.hooks.http import HttpHook
 from headrace.airflow.connections import get_connection
 from headrace.rest.client import Client
 from headrace.rest.feed import RestFeed
-from headrace.rest.server import Server
+from headrace.rest.server import Server, base_url
 from headrace.rest.settings import Access, Resource
 from headrace.sources import Stream
 from headrace.validation import convert
@@ -28,10 +28,16 @@ class RestHook(HttpHook):
         super().__init__(method="GET", http_conn_id=http_conn_id)
         self.access = convert(access, Access)
 
+    def _set_base_url(self, connection: Any) -> None:
+        self.base_url = base_url(get_connection(self.http_conn_id))
+        self._base_url_initialized = True
+
+    def server(self) -> Server:
+        return Server.of(get_connection(self.http_conn_id), self.get_conn())
+
     @cached_property
     def client(self) -> Client:
-        connection = get_connection(self.http_conn_id)
-        return Client(Server.of(connection, self.get_conn()), self.access)
+        return Client(self.server(), self.access)
 
     def __enter__(self) -> Self:
         return self

@@ -8,7 +8,7 @@ import requests
 
 from headrace.connections import Connection
 from headrace.errors import UsageError
-from headrace.rest.request import origin
+from headrace.rest.request import join, origin
 
 # Extras that Airflow's HttpHook reads as settings. It sends all others as headers.
 _SETTINGS = {
@@ -47,15 +47,7 @@ class Server:
     @classmethod
     def of(cls, connection: Connection, session: requests.Session | None = None) -> Self:
         """Read a connection as HttpHook does. In Airflow, the hook brings its own `session`."""
-        url = connection.host
-        if "://" not in url:
-            secure = connection.conn_type == "https"
-            url = f"{connection.schema or ('https' if secure else 'http')}://{url}"
-        check_address(url, f'The host of connection "{connection.conn_id}"')
-        parts = urlsplit(url)
-        if connection.port and not parts.port:
-            url = parts._replace(netloc=f"{parts.netloc}:{connection.port}").geturl()
-        inline = cls.at(url)
+        inline = cls.at(base_url(connection))
         timeout = connection.extra.get("timeout")
         return cls(
             inline.base_url,
@@ -65,6 +57,19 @@ class Server:
             float(timeout) if timeout else None,
             connection.conn_id,
         )
+
+
+def base_url(connection: Connection) -> str:
+    """Unlike HttpHook, this reads the URI https://host/v2 as the address it looks like."""
+    scheme, path = "https" if connection.conn_type == "https" else "http", connection.schema
+    if path in ("http", "https"):
+        scheme, path = path, ""
+    url = connection.host if "://" in connection.host else f"{scheme}://{connection.host}"
+    check_address(url, f'The host of connection "{connection.conn_id}"')
+    parts = urlsplit(url)
+    if connection.port and not parts.port:
+        url = parts._replace(netloc=f"{parts.netloc}:{connection.port}").geturl()
+    return join(url, path)
 
 
 def check_address(url: str, what: str = "The API's address") -> None:

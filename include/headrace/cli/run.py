@@ -1,0 +1,36 @@
+"""`headrace run`: one declared pipeline, without Airflow."""
+
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from headrace.cli import to_option
+from headrace.errors import HeadraceError
+from headrace.pipeline.parse import read_pipeline
+from headrace.pipeline.run import run
+
+
+@click.command()
+@click.argument("pipeline", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@to_option
+@click.option("--again", is_flag=True, help="Reset the cursor, or load known files again.")
+@click.option("--dry-run", is_flag=True, help="Report what the load would do, and change nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def command(pipeline: Path, to: str | None, as_json: bool, **flags: bool) -> None:
+    """Run a pipeline's YAML file once, without Airflow.
+
+    A connection comes from the environment variable AIRFLOW_CONN_<ID>, else from the project's
+    .env or airflow_settings.yaml.
+
+    \b
+        headrace run dags/pipelines/orders_drop.yaml
+    """
+    try:
+        report = run(read_pipeline(pipeline), to, **{name: True for name in flags if flags[name]})
+    except HeadraceError as error:
+        # Printed here, where the settings that a message names are YAML keys and not flags.
+        click.echo(error, err=True)
+        sys.exit(1)
+    click.echo(msgspec.json.encode(report) if as_json else report)

@@ -1,0 +1,3 @@
+from rest.conftest import api
+
+__all__ = ["api"]
