@@ -1,0 +1,173 @@
+"""Read a table or a query into Arrow through ADBC, as of one moment."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+
+import adbc_driver_postgresql.dbapi as adbc
+import psycopg
+import pyarrow as pa
+import pyarrow.compute as pc
+from psycopg.conninfo import make_conninfo
+from psycopg.postgres import types
+
+from headrace.errors import HeadraceError, Refused, Unavailable
+from headrace.postgres.connection import Connection, translate
+
+# ADBC's decoding is slower than the server, so a table of this many pages is read in two halves.
+_PAGES_TO_SPLIT = 2048
+_SETTINGS = (
+    "select set_config('datestyle', 'iso', true), set_config('intervalstyle', 'postgres', true), "
+    "set_config('extra_float_digits', '1', true)"
+)
+_CASTS = {
+    **dict.fromkeys(("int2", "int4", "int8", "oid"), "int8"),
+    **dict.fromkeys(("text", "varchar", "numeric", "uuid", "json", "jsonb"), "text"),
+    **{name: name for name in ("bool", "bytea", "float4", "float8")},
+    "money": "numeric::text",
+}
+# The days and microseconds since 1970 that the years 1 to 9999 cover.
+_MOMENTS = {
+    "date": (-719_162, 2_932_896),
+    "timestamp": (-62_135_596_800_000_000, 253_402_300_799_999_999),
+    "timestamptz": (-62_135_596_800_000_000, 253_402_300_799_999_999),
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: str  # Beneath any domains: `int8`, `date[]`, or `other` for one that psycopg lacks.
+
+
+@dataclass(frozen=True)
+class _Shape:
+    fields: tuple[Field, ...]
+    file: int | None  # A table's storage, which TRUNCATE swaps with no regard for snapshots.
+
+
+class _BeyondArrow(Exception):
+    """A date or time such as `infinity`, which ADBC refuses or wraps around."""
+
+
+def describe(cursor: psycopg.Cursor[tuple[object, ...]]) -> tuple[Field, ...]:
+    columns = cursor.description or ()
+    arrays = "select oid from pg_type where oid = any(%s) and typcategory = 'A'"
+    unknown = [column.type_code for column in columns if not types.get(column.type_code)]
+    own_arrays = cursor.connection.execute(arrays, [unknown]).fetchall() if unknown else []
+
+    def type_name(oid: int) -> str:
+        if info := types.get(oid):
+            return info.name + ("[]" if oid == info.array_oid else "")
+        return "text[]" if (oid,) in own_arrays else "other"
+
+    return tuple(Field(column.name, type_name(column.type_code)) for column in columns)
+
+
+def scan(
+    connection: Connection, source: str, is_table: bool
+) -> tuple[tuple[Field, ...], list[pa.ChunkedArray]]:
+    """The columns of `source`, a table's name or a query in brackets. Most types come as text."""
+    for split in (is_table, False, False):
+        shape = _shape(connection, source, split)
+        try:
+            columns = _fetch(connection, source, shape, moments_as_text=False)
+        except _BeyondArrow:
+            columns = _fetch(connection, source, shape, moments_as_text=True)
+        # No lock is held throughout: our second connection could queue behind one who waits for it.
+        if _shape(connection, source, split) == shape:
+            return shape.fields, columns
+    raise Unavailable("The columns kept changing while they were read.", "Try again.")
+
+
+def _shape(connection: Connection, source: str, split: bool) -> _Shape:
+    with connection.transaction():
+        connection.execute("set transaction read only")
+        # Binary results take the extended protocol, which refuses a second statement.
+        fields = describe(connection.execute(f"select * from {source} s limit 0", binary=True))
+        large_table = (
+            "select pg_relation_filenode(oid) from pg_class where oid = %s::regclass "
+            "and relkind in ('r', 'm') and not relhassubclass "
+            "and pg_relation_size(oid) >= 8192 * %s"
+        )
+        found = split and connection.execute(large_table, [source, _PAGES_TO_SPLIT]).fetchone()
+    return _Shape(fields, found[0] if found else None)
+
+
+def _fetch(
+    connection: Connection, source: str, shape: _Shape, moments_as_text: bool
+) -> list[pa.ChunkedArray]:
+    if not shape.fields:
+        return []
+    casts = _CASTS if moments_as_text else _CASTS | {name: name for name in _MOMENTS}
+    selected = ", ".join(_column(f"c{n}", casts.get(f.type)) for n, f in enumerate(shape.fields))
+    aliases = ", ".join(f"c{n}" for n in range(len(shape.fields)))
+    query = f"select {selected} from {source} s({aliases})"
+    uri = _same_server(connection)
+    if shape.file:
+        table = _read_halves(connection, uri, source, query)
+    else:
+        table = _read(uri, ["set transaction read only"], query)
+    for field, column in zip(shape.fields, table.columns, strict=True):
+        if field.type in _MOMENTS and not moments_as_text:
+            _require_range(column, *_MOMENTS[field.type])
+    return list(table.columns)
+
+
+def _same_server(connection: Connection) -> str:
+    info = connection.info
+    server = {"host": info.host, "hostaddr": info.hostaddr or None, "port": info.port}
+    return make_conninfo(info.dsn, password=info.password or None, **server)
+
+
+def _column(name: str, cast: str | None) -> str:
+    # concat() spells a value as psql does, where a cast would trim char(n) and pad inet.
+    spelled = f"case when num_nulls({name}) = 0 then concat({name}) end"
+    return f"{f'{name}::{cast}' if cast else spelled} as {name}"
+
+
+def _read_halves(connection: Connection, uri: str, table: str, query: str) -> pa.Table:
+    size = "select pg_relation_size(%s::regclass) / current_setting('block_size')::int"
+    ((pages,),) = connection.execute(size, [table])
+    with connection.transaction(), ThreadPoolExecutor() as pool:
+        ((snapshot,),) = connection.execute("select pg_export_snapshot()")
+        setup = [
+            "set transaction isolation level repeatable read, read only",
+            f"set transaction snapshot '{snapshot}'",
+        ]
+        edges = pairwise(f"'({page},0)'" for page in (0, pages // 2, 2**32 - 1))
+        queries = [f"{query} where ctid >= {start} and ctid < {end}" for start, end in edges]
+        return pa.concat_tables(pool.map(lambda half: _read(uri, setup, half), queries))
+
+
+def _read(uri: str, setup: Sequence[str], query: str) -> pa.Table:
+    try:
+        with adbc.connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
+            for statement in ("begin", *setup, _SETTINGS):
+                cursor.executescript(statement)
+            cursor.execute(query)
+            return cursor.fetch_arrow_table()
+    except (adbc.Error, pa.ArrowException, OSError) as error:
+        raise _explain(error) from None
+
+
+def _explain(error: Exception) -> HeadraceError | _BeyondArrow:
+    message = str(error).partition("Query was:")[0].strip().split("\n")[0]
+    state = getattr(error, "sqlstate", None)
+    if not state and "overflow" in message:
+        return _BeyondArrow()
+    message = message.rpartition("ERROR:")[2].strip()
+    if state == psycopg.errors.ReadOnlySqlTransaction.sqlstate:
+        return Refused(f"A query for a DataFrame may only read: {message}.")
+    try:
+        return translate(psycopg.errors.lookup(state or "08000")(message))
+    except KeyError:
+        return Refused(f"Postgres refused: {message}.")
+
+
+def _require_range(column: pa.ChunkedArray, lowest: int, highest: int) -> None:
+    numbers = column.cast(pa.int32() if pa.types.is_date(column.type) else pa.int64())
+    found = pc.min_max(numbers).as_py()
+    if found["min"] is not None and not lowest <= found["min"] <= found["max"] <= highest:
+        raise _BeyondArrow
