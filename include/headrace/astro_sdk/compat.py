@@ -1,0 +1,89 @@
+"""Import the Astro SDK, which asks for names and settings that Airflow 3 no longer has."""
+
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import metadata
+
+from headrace.errors import UsageError
+
+__all__ = [
+    "BaseTable",
+    "File",
+    "FileType",
+    "Metadata",
+    "PandasLoadOptions",
+    "QueryModifier",
+    "Table",
+    "TempTable",
+    "aql",
+    "get_file_list",
+]
+
+_SDK = "1.9.0"
+_OLDEST_AIRFLOW, _NEWEST_AIRFLOW = (3, 3), (3, 4)
+_PICKLING = "AIRFLOW__CORE__ENABLE_XCOM_PICKLING"
+
+
+def check_versions(sdk: str, airflow: str) -> None:
+    if sdk != _SDK:
+        raise UsageError(
+            f"Headrace repairs astro-sdk-python {_SDK}, but {sdk} is installed.",
+            f"Pin astro-sdk-python=={_SDK} in requirements.txt.",
+        )
+    release = tuple(int(part) for part in airflow.split(".")[:2])
+    problem = f"headrace.astro_sdk is tested on Airflow 3.3 and 3.4, not on {airflow}."
+    if release < _OLDEST_AIRFLOW:
+        raise UsageError(problem, "Upgrade Airflow, or use the SDK's own `astro` imports.")
+    if release > _NEWEST_AIRFLOW:
+        warnings.warn(f"{problem} Run tests/sdk before relying on it.", stacklevel=2)
+
+
+@contextmanager
+def _airflow_2_names() -> Iterator[None]:
+    """Lend the SDK what it imports, and take it back so that no other library is misled."""
+    from airflow.providers.common.sql.hooks import sql
+    from sqlalchemy.engine import row
+
+    with ExitStack() as undo, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Two dozen moved names, about which users can do nothing.
+        sys.modules["airflow.hooks.dbapi"] = sql
+        undo.callback(sys.modules.pop, "airflow.hooks.dbapi")
+        vars(row)["LegacyRow"] = row.Row
+        undo.callback(vars(row).pop, "LegacyRow")
+        if _PICKLING not in os.environ:
+            os.environ[_PICKLING] = "False"
+            undo.callback(os.environ.pop, _PICKLING)
+        yield
+
+
+def _import_on_first_use(name: str) -> None:
+    if name in sys.modules or not (spec := importlib.util.find_spec(name)) or not spec.loader:
+        return
+    spec.loader = importlib.util.LazyLoader(spec.loader)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+try:
+    check_versions(metadata.version("astro-sdk-python"), metadata.version("apache-airflow"))
+except metadata.PackageNotFoundError as error:
+    raise UsageError(
+        f"headrace.astro_sdk needs {error.name}, which is not installed.",
+        "Install Headrace with its `airflow` extra.",
+    ) from None
+
+# It imports boto3, which would slow every parse of every DAG, and our tasks never call it.
+_import_on_first_use("smart_open")
+
+with _airflow_2_names():
+    import astro.files.operators.files  # noqa: F401
+    from astro import sql as aql
+    from astro.constants import FileType
+    from astro.dataframes.load_options import PandasLoadOptions
+    from astro.files import File, get_file_list
+    from astro.query_modifier import QueryModifier
+    from astro.table import BaseTable, Metadata, Table, TempTable

@@ -1,0 +1,1 @@
+"""The SDK's operators, with their arguments kept and their execution replaced."""
