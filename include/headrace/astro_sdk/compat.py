@@ -1,12 +1,13 @@
 """Import the Astro SDK, which asks for names and settings that Airflow 3 no longer has."""
 
-import importlib.util
 import os
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import metadata
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import Any
 
 from headrace.errors import UsageError
 
@@ -50,8 +51,9 @@ def _airflow_2_names() -> Iterator[None]:
 
     with ExitStack() as undo, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Two dozen moved names, about which users can do nothing.
-        sys.modules["airflow.hooks.dbapi"] = sql
-        undo.callback(sys.modules.pop, "airflow.hooks.dbapi")
+        for name, module in {"airflow.hooks.dbapi": sql, "smart_open": _late_smart_open()}.items():
+            if sys.modules.setdefault(name, module) is module:
+                undo.callback(sys.modules.pop, name)
         vars(row)["LegacyRow"] = row.Row
         undo.callback(vars(row).pop, "LegacyRow")
         if _PICKLING not in os.environ:
@@ -60,12 +62,15 @@ def _airflow_2_names() -> Iterator[None]:
         yield
 
 
-def _import_on_first_use(name: str) -> None:
-    if name in sys.modules or not (spec := importlib.util.find_spec(name)) or not spec.loader:
-        return
-    spec.loader = importlib.util.LazyLoader(spec.loader)
-    sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[name])
+def _late_smart_open() -> ModuleType:
+    """The real one imports boto3, which would slow every parse. Our tasks never call it."""
+
+    def open_(*args: Any, **kwargs: Any) -> Any:
+        return import_module("smart_open").open(*args, **kwargs)
+
+    module = ModuleType("smart_open")
+    vars(module)["open"] = open_
+    return module
 
 
 try:
@@ -75,9 +80,6 @@ except metadata.PackageNotFoundError as error:
         f"headrace.astro_sdk needs {error.name}, which is not installed.",
         "Install Headrace with its `airflow` extra.",
     ) from None
-
-# It imports boto3, which would slow every parse of every DAG, and our tasks never call it.
-_import_on_first_use("smart_open")
 
 with _airflow_2_names():
     import astro.files.operators.files  # noqa: F401

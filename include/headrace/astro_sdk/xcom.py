@@ -79,7 +79,7 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
     tagged = [name for name in flat if _needs_tags(flat[name])]
     flat = flat.assign(**{name: [cells.dumps(cell) for cell in flat[name]] for name in tagged})
     try:
-        table = pa.Table.from_pandas(flat)
+        table = pa.Table.from_pandas(flat, preserve_index=True if flat.empty else None)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise Refused(
             f"The DataFrame cannot be passed between tasks: {error}",
@@ -99,7 +99,11 @@ def _to_bytes(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd")
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
+        if table.num_rows:
+            writer.write_table(table)
+        else:  # Only a batch carries the categories.
+            columns = [column.combine_chunks() for column in table.columns]
+            writer.write_batch(pa.record_batch(columns, schema=table.schema))
     return bytes(sink.getvalue())
 
 
