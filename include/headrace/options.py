@@ -35,9 +35,9 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
             "or all `rows` that exist."
         ),
     ] = "nothing"
-    allow_empty: Annotated[
-        bool, Meta(description="Let a source with no rows empty the table.")
-    ] = False
+    allow_empty: Annotated[bool, Meta(description="Let a source with no rows empty the table.")] = (
+        False
+    )
     again: Annotated[bool, Meta(description="Load a file even if it was loaded before.")] = False
     changed_files: Annotated[
         Literal["fail", "append"],
@@ -69,9 +69,10 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
         Meta(description="Postgres types for single columns, or `text` for all."),
     ] = {}
     names: Annotated[
-        Literal["snake", "original"],
-        Meta(description="Clean headers to snake_case, or keep them as they are."),
+        Literal["snake", "original", "lower", "upper"],
+        Meta(description="Clean headers to snake_case, keep them, or change only their case."),
     ] = "snake"
+    columns: Annotated[list[str], Meta(description="Load only these columns.")] = []
     delimiter: Annotated[
         str | None, Meta(description="The character between cells; `tab` for a tab.")
     ] = None

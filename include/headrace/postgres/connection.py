@@ -1,10 +1,12 @@
 """Open connections, and turn Postgres's errors into ours without leaking the password."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import psycopg
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
 
@@ -58,6 +60,39 @@ def connect(dsn: str) -> Iterator[Connection]:
         raise translate(error) from None
     finally:
         connection.close()
+
+
+class Result(NamedTuple):
+    rows: list[TupleRow]
+    rowcount: int
+
+
+def compose(template: str, **parts: Any) -> sql.Composed:
+    """Fill a template of ours. Whatever is not SQL already goes in as a literal."""
+    return sql.SQL(template).format(**parts)
+
+
+def listed(parts: Iterable[str | sql.Composable], separator: str = ", ") -> sql.Composed:
+    """Join pieces of SQL. Strings are names."""
+    return sql.SQL(separator).join(sql.Identifier(p) if isinstance(p, str) else p for p in parts)
+
+
+def run(connection: Connection, *statements: str | sql.Composable) -> list[Result]:
+    """Run statements in one round trip."""
+    if not statements:
+        return []
+    script = sql.SQL(";\n").join(sql.SQL(s) if isinstance(s, str) else s for s in statements)
+    cursor = connection.execute(script)
+    results = []
+    while True:
+        results.append(Result(cursor.fetchall() if cursor.description else [], cursor.rowcount))
+        if not cursor.nextset():
+            return results
+
+
+def blames_a_row(error: psycopg.Error) -> bool:
+    """A bad value, a broken constraint, a check option, a size limit, or a trigger's refusal."""
+    return (error.sqlstate or "").startswith(("22", "23", "44", "54000", "P0"))
 
 
 def describe(connection: Connection) -> str:

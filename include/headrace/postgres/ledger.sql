@@ -1,4 +1,5 @@
-create schema if not exists headrace;
+-- IF NOT EXISTS would need the right to create schemas even when an administrator has made this one.
+do $$ begin if to_regnamespace('headrace') is null then create schema headrace; end if; end $$;
 
 create table headrace.format (version integer not null);
 insert into headrace.format values (1);

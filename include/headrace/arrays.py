@@ -1,0 +1,109 @@
+"""Move data between Python, NumPy and Arrow through buffers.
+
+pyarrow's own conversions import pandas if it is installed, which would double our start-up time.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[Any]
+
+
+def from_numpy(values: Numbers, arrow_type: pa.DataType | None = None) -> pa.Array:
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    arrow_type = arrow_type or pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(arrow_type, len(values), [None, data])
+
+
+def to_numpy(array: pa.Array, dtype: Any) -> Numbers:
+    """A fixed-width array's values, with zero in place of NULL."""
+    values: Numbers = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))
+    values = values[array.offset :]
+    return np.where(present(array), values, 0) if array.null_count else values
+
+
+def to_mask(array: pa.Array) -> Mask:
+    """A boolean array's values, with False in place of NULL."""
+    values = _unpack(array, array.buffers()[1])
+    return values & present(array) if array.null_count else values
+
+
+def present(array: pa.Array) -> Mask:
+    if not array.null_count:
+        return np.ones(len(array), bool)
+    return _unpack(array, array.buffers()[0])
+
+
+def only(array: pa.Array, keep: Mask) -> pa.Array:
+    """The array with NULL wherever `keep` is False."""
+    validity = _bits(np.concatenate([np.zeros(array.offset, bool), keep & present(array)]))
+    buffers = [validity, *array.buffers()[1:]]
+    return pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset)
+
+
+def from_offsets(data: Any, bounds: Numbers, arrow_type: pa.DataType) -> pa.Array:
+    buffers = [None, pa.py_buffer(bounds.astype(np.int32, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(arrow_type, len(bounds) - 1, buffers)
+
+
+def strings(values: Sequence[str]) -> pa.Array:
+    encoded = list(map(str.encode, values))
+    return from_offsets(b"".join(encoded), np.cumsum([0, *map(len, encoded)]), pa.string())
+
+
+@cache
+def text(value: str) -> pa.Scalar:
+    return strings([value])[0]
+
+
+def offsets(cells: pa.Array) -> Numbers:
+    return np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, cells.offset * 4)
+
+
+def lengths(cells: pa.Array) -> Numbers:
+    """Each string's length in bytes. It means nothing where the string is NULL."""
+    return np.diff(offsets(cells))
+
+
+def content(cells: pa.Array) -> Numbers:
+    """The bytes of all the strings, end to end."""
+    bounds = offsets(cells)
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+
+
+def concat(*parts: pa.Array | pa.Scalar) -> pa.Array:
+    """Join strings row by row, leaving out NULLs."""
+    nothing = text("").cast(parts[0].type)
+    return pc.binary_join_element_wise(*parts, nothing, null_handling="replace")
+
+
+def matches(cells: pa.Array, pattern: str) -> Mask:
+    return to_mask(pc.match_substring_regex(cells.view(pa.binary()), rf"\A(?:{pattern})\z"))
+
+
+def all_match(cells: pa.Array, pattern: str) -> bool:
+    """Whether every value matches. One search over the joined cells is the fastest way to ask."""
+    values = cells.drop_null()
+    if not len(values):
+        return True
+    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(values)], np.int32)), values)
+    joined = pc.binary_join(whole, text("\0"))
+    every = rf"(?:(?:{pattern})\x00)*(?:{pattern})"
+    return bool(content(values).all() and matches(joined, every)[0])
+
+
+def _bits(values: Numbers) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(values, bitorder="little"))
+
+
+def _unpack(array: pa.Array, bits: pa.Buffer | None) -> Mask:
+    end = array.offset + len(array)
+    unpacked = np.unpackbits(np.frombuffer(bits or b"", np.uint8), count=end, bitorder="little")
+    return unpacked[array.offset :].view(bool)

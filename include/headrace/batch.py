@@ -1,0 +1,95 @@
+"""What every reader yields: columns of cells whose rows know where they came from."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from headrace.arrays import Mask
+from headrace.errors import Refused, quoted
+
+MAX_COLUMNS = 1600
+
+# Who spelled the cells, which decides how numbers and dates may be read: a person's file by its
+# separator, JSON strings, strings that are declared to be text, or a program.
+Dialect = Literal["comma", "semicolon", "other", "json", "text", "literal"]
+
+
+class Header(NamedTuple):
+    """A source column: a CSV header, or the keys that lead to a nested JSON value."""
+
+    path: tuple[str, ...]
+    repeat: int = 0
+    unnamed: bool = False
+
+    @property
+    def text(self) -> str:
+        return "_".join(self.path)
+
+
+class Place(NamedTuple):
+    """Where a row is, and how it was spelled. `header` is None when the record is JSON."""
+
+    source: str
+    line: int
+    record: str = ""
+    header: str | None = None
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.unit} {self.line}"
+
+
+class BadRow(NamedTuple):
+    place: Place
+    reason: str
+    column: str | None = None
+    hint: str = ""
+
+    def __str__(self) -> str:
+        column = f", column {quoted(self.column)}" if self.column else ""
+        return f"{self.place}{column}: {self.reason}."
+
+
+@dataclass
+class Column:
+    values: pa.Array
+    dialect: Dialect
+    literal: Mask | None = None  # The cells that a program spelled, when only some are.
+    declared: str | None = None  # The Postgres type, when the source has types of its own.
+    json: Callable[[], pa.Array] | None = None  # The values as JSON, for a JSON column.
+
+
+@dataclass
+class Batch:
+    layout: Hashable  # Batches with one layout have the same headers, or later ones have more.
+    headers: tuple[Header, ...]
+    columns: list[Column]
+    size: int
+    locate: Callable[[int], Place]
+    bad: list[BadRow] = field(default_factory=list)
+    skipped: int = 0
+    notes: list[str] = field(default_factory=list)
+    fraction: float | None = None
+
+
+def flat_headers(names: Iterable[str]) -> tuple[Header, ...]:
+    headers = []
+    seen: Counter[str] = Counter()
+    for position, name in enumerate(names, 1):
+        if name.strip():
+            headers.append(Header((name,), seen[name]))
+            seen[name] += 1
+        else:
+            headers.append(Header((f"column_{position}",), unnamed=True))
+    return tuple(headers)
+
+
+def check_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise Refused(
+            f"{source} has more than {MAX_COLUMNS:,} columns, the most that a Postgres table holds.",
+            "Split it, or keep a JSON object whole by giving it the type jsonb in `types`.",
+        )

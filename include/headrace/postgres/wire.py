@@ -1,0 +1,91 @@
+"""Columns of values as the rows of a binary COPY, which costs Postgres half as much as CSV."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from headrace import arrays
+from headrace.arrays import Numbers
+from headrace.postgres import numeric
+from headrace.schema.moments import DAY
+from headrace.schema.table import JSONS, MOMENTS, TEXTS, ColumnType
+
+SIGNATURE, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+
+_EPOCH_DAYS = 10_957  # Postgres counts from 2000, Arrow from 1970.
+_FIXED = {"int2": ">i2", "int4": ">i4", "int8": ">i8", "float4": ">f4", "float8": ">f8"}
+_KNOWN = {*_FIXED, *MOMENTS, *TEXTS, *JSONS, "numeric", "bool", "uuid", "bytea"}
+
+
+class Field(NamedTuple):
+    """A number in every row, written as `format`."""
+
+    format: str
+    values: Numbers | int
+
+
+def can_encode(type_: ColumnType) -> bool:
+    return type_.base in _KNOWN or type_.labels is not None
+
+
+def encode(columns: list[tuple[pa.Array, str]]) -> Numbers:
+    """Encode columns, each given with its base type."""
+    size = len(columns[0][0])
+    pieces: list[pa.Array] = []
+    # Joining costs by the piece, so fields that every row has are packed together first.
+    run = [Field(">i2", len(columns))]
+    for values, base in columns:
+        for part in _parts(values, base):
+            if isinstance(part, Field):
+                run.append(part)
+            else:
+                pieces += [_pack(run, size), part] if run else [part]
+                run = []
+    if run:
+        pieces.append(_pack(run, size))
+    return arrays.content(arrays.concat(*pieces) if len(pieces) > 1 else pieces[0])
+
+
+def _parts(values: pa.Array, base: str) -> Iterator[Field | pa.Array]:
+    head, tail = _value(values, base)
+    length: Numbers | int = sum(np.dtype(field.format).itemsize for field in head)
+    if tail is not None:
+        length = arrays.lengths(tail) + length
+    if values.null_count:
+        present = arrays.present(values)
+        yield Field(">i4", np.where(present, length, -1))
+        if head:
+            yield arrays.only(_pack(head, len(values)), present)
+        if tail is not None:
+            yield arrays.only(tail, present)
+    else:
+        yield from [Field(">i4", length), *head, *([] if tail is None else [tail])]
+
+
+def _value(values: pa.Array, base: str) -> tuple[list[Field], pa.Array | None]:
+    """The start of each value, which has a fixed width, and the rest, which has not."""
+    if values.null_count == len(values):
+        return [], None
+    if base in _FIXED:
+        dtype = f"{'f' if base.startswith('float') else 'i'}{values.type.byte_width}"
+        return [Field(_FIXED[base], arrays.to_numpy(values, dtype))], None
+    if base == "bool":
+        return [Field("u1", arrays.to_mask(values))], None
+    if base in MOMENTS:
+        micros = arrays.to_numpy(values, np.int64) - _EPOCH_DAYS * DAY
+        return [Field(">i4", micros // DAY) if base == "date" else Field(">i8", micros)], None
+    if base == "numeric":
+        words, rest = numeric.encode(values)
+        return [Field(">u2", word) for word in words], rest
+    return [Field("u1", 1)] if base == "jsonb" else [], values.view(pa.binary())
+
+
+def _pack(fields: Iterable[Field], size: int) -> pa.Array:
+    fields = list(fields)
+    packed = np.empty(size, [(str(i), field.format) for i, field in enumerate(fields)])
+    for i, field in enumerate(fields):
+        packed[str(i)] = field.values
+    bounds = np.arange(0, (size + 1) * packed.itemsize, packed.itemsize, np.int32)
+    return arrays.from_offsets(packed.view(np.uint8), bounds, pa.binary())

@@ -1,0 +1,203 @@
+"""Write converted rows to the target in one of the three modes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import psycopg
+import pyarrow as pa
+from psycopg import sql
+
+from headrace import arrays
+from headrace.arrays import Numbers
+from headrace.errors import Refused, quoted
+from headrace.options import Options
+from headrace.postgres import catalog, ddl, moves, screens, stage, wire
+from headrace.postgres.catalog import Target
+from headrace.postgres.connection import Connection, blames_a_row, compose, explain, listed, run
+from headrace.postgres.copy import copy_rows
+from headrace.postgres.stage import Span
+from headrace.schema.plan import Plan
+
+_TUNING = ("set local jit = off", "set local work_mem = '128MB'")
+
+
+class Refusal(NamedTuple):
+    """A row that only Postgres could refuse, by its position in the source."""
+
+    row: int
+    reason: str
+    column: str | None
+
+
+class Writer:
+    """Rows go straight into the table where COPY can do the whole job, and else through a stage.
+
+    A `careful` writer always stages, so that it can tell which rows Postgres refuses.
+    """
+
+    def __init__(
+        self, connection: Connection, target: Target, plan: Plan, options: Options, careful: bool
+    ) -> None:
+        self._connection, self._target, self._plan = connection, target, plan
+        self._options, self._careful = options, careful
+        self._types = {name: rule.type for name, rule in plan.rules.items()}
+        self._staged = (
+            careful
+            or options.mode == "merge"
+            or target.row_security
+            or target.kind == "v"
+            or not all(map(wire.can_encode, self._types.values()))
+        )
+        self._fresh = not target.table.exists
+        self._spans: list[Span] = []
+        self._indexed = False
+        self.counts: Counter[str] = Counter()
+        self.schema_changes: list[str] = []
+
+    def begin(self, given: Span | None = None) -> None:
+        """Get the table ready. `given` is rows that the server holds already."""
+        target, replacing = self._target, self._options.mode == "replace"
+        first: list[str | sql.Composable] = ["set constraints all immediate"]
+        if not target.schema_exists:
+            first.append(catalog.advisory_lock(f"schema {target.table.schema}"))
+        if self._options.dry_run:
+            first += ddl.hold_sequences(target)
+        emptying = self._emptying(by_copy=not self._staged and not given) if replacing else []
+        changes = ddl.changes(target, self._plan, emptied=replacing)
+        parking = [stage.create(self._types)] if self._staged and not given else []
+        results = run(self._connection, *first, *emptying, *changes, *parking)
+        if emptying:
+            counted = results[len(first) + 1]
+            self.counts["rows_deleted"] = counted.rows[0][0] if counted.rows else counted.rowcount
+        self.schema_changes = [change.as_string(self._connection) for change in changes]
+        self._spans = [given] if given else []
+
+    def _emptying(self, by_copy: bool) -> list[sql.Composed]:
+        """Only COPY FREEZE can follow TRUNCATE without older snapshots finding the table empty."""
+        target = self._target
+        if not target.table.exists:
+            return []
+        if target.referenced_by:
+            raise Refused(
+                f"{target.table} cannot be replaced, because {', '.join(target.referenced_by)} "
+                "refers to it.",
+                "Merge into it instead.",
+            )
+        self._fresh = by_copy and target.kind == "r" and target.truncatable and target.readable
+        self._fresh &= not self._options.dry_run
+        if not self._fresh:
+            return [self._lock(), compose("delete from {table}", table=target.sql)]
+        statements = ("select count(*) from {table}", "truncate {table}")
+        return [self._lock(), *(compose(each, table=target.sql) for each in statements)]
+
+    def _lock(self) -> sql.Composed:
+        """Keeps other writers out and lets readers in."""
+        template = (
+            "select" if self._target.kind == "f" else "lock table {t} in share row exclusive mode"
+        )
+        return compose(template, t=self._target.sql)
+
+    def encode(self, values: dict[str, pa.Array], rows: Numbers) -> Numbers:
+        """Safe to call from any thread. `rows` are the rows' positions in the source."""
+        if not self._staged:
+            return wire.encode([(array, self._types[name].base) for name, array in values.items()])
+        parked = [
+            (array, stage.parked_as(self._types[name]).base) for name, array in values.items()
+        ]
+        return wire.encode([(arrays.from_numpy(rows), "int8"), *parked])
+
+    def copy(self, columns: tuple[str, ...], payloads: Iterable[tuple[Numbers, Numbers]]) -> None:
+        """Send payloads that set the same columns, each with its rows' positions."""
+        if not self._staged:
+            encoded = (payload for payload, _ in payloads)
+            copied = copy_rows(self._connection, self._target.sql, columns, encoded, self._fresh)
+            self.counts["rows_inserted"] += copied
+            return
+        ends: list[int] = []
+
+        def noted() -> Iterator[Numbers]:
+            for payload, rows in payloads:
+                ends[:] = [ends[0] if ends else int(rows[0]), int(rows[-1])]
+                yield payload
+
+        copy_rows(self._connection, stage.TABLE, (stage.ROW_NAME, *columns), noted())
+        values = {name: stage.value(name, self._types[name]) for name in columns}
+        self._spans.append(Span(values, ends[0], ends[1], stage.TABLE))
+
+    def move(self) -> Iterator[Refusal]:
+        """Move the staged rows into the table, leaving out those that a careful writer yields."""
+        target, options, spans = self._target, self._options, self._spans
+        if options.delete_missing and not spans and target.table.exists:
+            self._count({"rows_deleted": compose("delete from {table}", table=target.sql)})
+        if not spans:
+            return
+        checks = screens.rounding(self._plan)
+        if self._careful and options.keep_existing == "nothing":
+            checks += screens.constraints(self._connection, target, options.mode == "merge")
+        analyze = compose("analyze {table} ({row})", table=spans[0].table, row=stage.ROW)
+        run(self._connection, *_TUNING, analyze, *[self._lock()] * (options.mode == "merge"))
+        if options.delete_missing:
+            self._count(
+                moves.delete_missing(target, self._plan, replace(spans[0], last=spans[-1].last))
+            )
+        for span in spans:
+            if len(spans) > 1:
+                self._index(span)
+            yield from self._move(span, checks)
+
+    def _move(self, span: Span, checks: list[screens.Screen]) -> Iterator[Refusal]:
+        screening = [(check, statement) for check in checks for statement in check.statements(span)]
+        if self._options.mode == "merge":
+            moving = moves.merge(self._target, self._plan, span, self._options)
+        else:
+            moving = moves.append(self._target, span)
+        try:
+            results = self._count(moving, "savepoint span", *(s for _, s in screening))
+        except psycopg.Error as error:
+            if not (self._careful and blames_a_row(error)):
+                raise
+            run(self._connection, "rollback to span", "release span")
+            if span.first == span.last:
+                yield Refusal(span.first, explain(error), error.diag.column_name)
+                return
+            self._index(span)
+            for half in span.halves():
+                yield from self._move(half, checks)
+            return
+        run(self._connection, "release span")
+        yield from sorted(
+            Refusal(row, f"{quoted(value)} {check.reason}", ", ".join(check.columns))
+            for (check, _), found in zip(screening, results[1:], strict=False)
+            for row, value in found
+        )
+
+    def _count(self, moving: moves.Moves, *first: str | sql.Composable) -> list[list[tuple]]:  # type: ignore[type-arg]
+        results = run(self._connection, *first, *moving.values())
+        for count, result in zip(moving, results[len(first) :], strict=True):
+            self.counts[count] += result.rows[0][0] if result.rows else result.rowcount
+        return [result.rows for result in results[: len(first)]]
+
+    def _index(self, span: Span) -> None:
+        if not self._indexed:
+            self._indexed = True
+            run(
+                self._connection,
+                compose("create index on {t} ({r})", t=span.table, r=listed([stage.ROW])),
+            )
+
+    def finish(self) -> None:
+        target, plan = self._target, self._plan
+        last: list[sql.Composable] = [*ddl.advance_sequences(target, plan)]
+        if self._staged:
+            last.append(compose("drop table if exists {stage}", stage=stage.TABLE))
+        run(self._connection, *last)
+        ours = all(name in plan.added or target.table.is_ours(name) for name in plan.key)
+        if plan.key and plan.memory.created and ours and target.lacks_unique_index:
+            index = ddl.unique_index(target, plan.key)
+            try:
+                run(self._connection, "savepoint unique_key", index)
+                self.schema_changes.append(index.as_string(self._connection))
+            except (psycopg.errors.UniqueViolation, psycopg.errors.ProgramLimitExceeded):
+                run(self._connection, "rollback to unique_key")  # Earlier appends repeated a key.

@@ -1,0 +1,140 @@
+"""Find out which shapes a column's cells have."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace import arrays
+from headrace.arrays import Numbers
+from headrace.batch import Column, Dialect
+from headrace.errors import Refused
+from headrace.options import Options
+from headrace.schema import spellings
+from headrace.schema.spellings import OTHER, Shape
+
+FEW = 100  # More odd cells than this make a column plain text, not worth a note.
+
+
+class Probe(NamedTuple):
+    """What to look for in a column. A `free` column has no type yet but what its values say."""
+
+    free: bool
+    expected: frozenset[Shape]
+
+
+class Found(NamedTuple):
+    shape: Shape
+    cells: int
+    row: int = 0
+    value: str = ""
+
+
+@dataclass
+class Census:
+    cells: pa.Array  # Without padding, and with NULL for the words that mean it.
+    expected: frozenset[Shape]
+    others: dict[Shape, Numbers]  # The rows of each shape that was not expected.
+
+    def findings(self) -> Iterator[Found]:
+        rest = len(self.cells) - self.cells.null_count
+        for shape, rows in self.others.items():
+            rest -= len(rows)
+            yield Found(shape, len(rows), int(rows[0]), self.cells[int(rows[0])].as_py())
+        if rest:
+            yield Found(next(iter(self.expected)), rest)
+
+
+def as_text(column: Column, options: Options) -> pa.Array:
+    """The column as a text column would store it."""
+    cells = column.values
+    if not pa.types.is_string(cells.type):
+        try:
+            return cells.cast(pa.string())
+        except pa.ArrowInvalid:
+            raise Refused("A column of raw bytes can only be loaded into bytea.") from None
+    if options.trim:
+        cells = pc.utf8_trim_whitespace(cells)
+    if options.null_values:
+        cells = _without(cells, cells, options.null_values)
+    return cells
+
+
+def parts(column: Column, options: Options) -> list[tuple[pa.Array, Dialect]]:
+    """The column's text, split by who spelled it. Each part is NULL where the other has a value."""
+    cells = as_text(column, options)
+    if column.literal is None:
+        return [(cells, column.dialect)]
+    return [
+        (arrays.only(cells, column.literal), "literal"),
+        (arrays.only(cells, ~column.literal), column.dialect),
+    ]
+
+
+def tidy(cells: pa.Array, dialect: Dialect, options: Options) -> pa.Array:
+    """The cells as a typed column reads them."""
+    if dialect == "literal":
+        return cells
+    cells = pc.utf8_trim_whitespace(cells)
+    if options.null_values is None:
+        return _without(cells, pc.ascii_lower(cells), ["", *spellings.NULL_WORDS])
+    return _without(cells, cells, ["", *options.null_values])
+
+
+def _without(cells: pa.Array, compared: pa.Array, words: list[str]) -> pa.Array:
+    return arrays.only(cells, ~arrays.to_mask(pc.is_in(compared, arrays.strings(words))))
+
+
+def take_census(cells: pa.Array, dialect: Dialect, probe: Probe, options: Options) -> Census:
+    if dialect in ("json", "text") and not probe.free:
+        dialect = "comma"  # A column's type is reason enough to read "12.5" as a number.
+    known = spellings.shapes_of(dialect, options.decimal, options.date_order)
+    expected = probe.expected.intersection(known)
+    pattern = "|".join(shape.pattern for shape in expected)
+    if expected and arrays.all_match(cells, pattern):
+        return Census(cells, expected, {})
+    cells = tidy(cells, dialect, options)
+    unknown = arrays.present(cells)
+    if expected:
+        if arrays.all_match(cells, pattern):
+            return Census(cells, expected, {})
+        unknown = unknown & ~arrays.matches(cells, pattern)
+
+    rows = np.flatnonzero(unknown)
+    others: dict[Shape, Numbers] = {}
+    singles: dict[Shape, list[int]] = {}
+    while len(rows):
+        value = cells[int(rows[0])].as_py()
+        shape = spellings.classify(value, dialect, options.decimal, options.date_order)
+        if shape.pattern:
+            alike = arrays.matches(cells.take(arrays.from_numpy(rows)), shape.pattern)
+            alike[0] = True
+            others[shape], rows = rows[alike], rows[~alike]
+            continue
+        # A free column with many odd cells is text, whatever the rest may be.
+        taken = len(rows) if probe.free and len(singles.get(OTHER, ())) > FEW else 1
+        singles.setdefault(shape, []).extend(rows[:taken].tolist())
+        rows = rows[taken:]
+    return Census(cells, expected, others | {s: np.array(found) for s, found in singles.items()})
+
+
+def declared_findings(column: Column, probe: Probe | None) -> list[Found] | None:
+    """What a source's own type says, or None if the cells have to be looked at."""
+    if column.declared is None or (probe and not probe.free and len(column.values)):
+        return None
+    return [Found(Shape("other", column.declared), len(column.values))]
+
+
+def survey(column: Column, probe: Probe | None, options: Options) -> list[Found]:
+    if (declared := declared_findings(column, probe)) is not None:
+        return declared
+    if probe is None or pa.types.is_binary(column.values.type):
+        return []
+    return [
+        found
+        for cells, dialect in parts(column, options)
+        for found in take_census(cells, dialect, probe, options).findings()
+    ]

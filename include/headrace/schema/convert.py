@@ -1,0 +1,201 @@
+"""Turn a batch's cells into values of their columns' types, and find the rows that don't fit."""
+
+import binascii
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace import arrays
+from headrace.arrays import Mask, Numbers
+from headrace.batch import BadRow, Batch, Column, Dialect
+from headrace.errors import quoted
+from headrace.options import Options
+from headrace.schema import census, moments, numbers, spellings
+from headrace.schema.census import Census, Found, Probe
+from headrace.schema.faults import Checked, Fault
+from headrace.schema.plan import Plan, Rule
+from headrace.schema.spellings import Shape
+from headrace.schema.table import INTEGER_BITS, JSONS, TEXTS, ColumnType
+
+
+@dataclass
+class Converted:
+    values: dict[str, pa.Array]  # Of the good rows, in the plan's order of columns.
+    rows: Numbers  # Which rows of the batch those are.
+    faults: list[tuple[str, Column | None, Fault]]
+    findings: list[list[Found]]
+
+    def bad_rows(self, batch: Batch) -> list[BadRow]:
+        """One entry for each row left out, naming its first fault."""
+        bad: dict[int, BadRow] = {}
+        for name, column, fault in self.faults:
+            for row in np.flatnonzero(fault.rows).tolist():
+                if row not in bad:
+                    value = _shown(column, row) if column else ""
+                    reason = f"{quoted(value)} {fault.reason}" if column else fault.reason
+                    hint = fault.hint or moments.hint_for(value)
+                    bad[row] = BadRow(batch.locate(row), reason, name, hint)
+        return [bad[row] for row in sorted(bad)]
+
+
+def _shown(column: Column, row: int) -> str:
+    cell = column.values[row]
+    return str((cell if pa.types.is_binary(cell.type) else cell.cast(pa.string())).as_py())
+
+
+def convert(
+    batch: Batch, probes: Sequence[Probe | None], plan: Plan, options: Options
+) -> Converted:
+    layout = plan.layouts[batch.layout]
+    result = Converted({}, np.arange(batch.size), [], [])
+    for header, column, probe in zip(batch.headers, batch.columns, probes, strict=True):
+        if (rule := plan.rules.get(layout.get(header, ""))) is None:
+            result.findings.append(census.survey(column, probe, options))
+            continue
+        result.values[rule.name], faults, found = _column(column, probe, rule, options)
+        result.findings.append(found)
+        result.faults += [(rule.name, column, fault) for fault in faults if fault.rows.any()]
+    for name in plan.key:
+        values = result.values.get(name, pa.nulls(batch.size, pa.string()))
+        if values.null_count:
+            result.faults.append((name, None, Fault(~arrays.present(values), "the key is empty")))
+
+    result.values = {name: result.values[name] for name in plan.rules if name in result.values}
+    if result.faults:
+        good: Mask = ~np.logical_or.reduce([fault.rows for _, _, fault in result.faults])
+        keep = arrays.from_numpy(good)
+        result.values = {name: values.filter(keep) for name, values in result.values.items()}
+        result.rows = result.rows[good]
+    return result
+
+
+def _column(
+    column: Column, probe: Probe | None, rule: Rule, options: Options
+) -> tuple[pa.Array, list[Fault], list[Found]]:
+    declared = census.declared_findings(column, probe)
+    if checked := _already_typed(column.values, rule.type):
+        return *checked, declared or []
+    if rule.type.family == "other":
+        return *_textual(column, rule.type, options), census.survey(column, probe, options)
+
+    values, faults, found = [], [], []
+    for cells, dialect in census.parts(column, options):
+        if rule.type.family == "boolean" and not (probe and probe.free and declared is None):
+            checked = _booleans(census.tidy(cells, dialect, options))
+        else:
+            counted = _count(cells, dialect, None if declared else probe, rule, options)
+            found += counted.findings()
+            checked = _typed(counted, dialect, rule, options)
+        values.append(checked[0])
+        faults += checked[1]
+    return pc.coalesce(*values) if len(values) > 1 else values[0], faults, declared or found
+
+
+def _already_typed(values: pa.Array, type_: ColumnType) -> Checked | None:
+    """Spare the values of a DataFrame or Parquet file the trip through text, where they fit."""
+    source, base = values.type, type_.base
+    if source == pa.int64() and base in INTEGER_BITS:
+        return numbers.integers(values, type_)
+    if pa.types.is_floating(source) and base == "float8":
+        return values.cast(pa.float64()), []
+    if (source, base) in ((pa.bool_(), "bool"), (pa.binary(), "bytea")):
+        return values, []
+    if pa.types.is_timestamp(source) or pa.types.is_date(source):
+        zone = getattr(source, "tz", None)
+        if type_.family == "moment" and bool(zone) == (base == "timestamptz"):
+            try:
+                micros = values.cast(pa.timestamp("us", zone))
+            except pa.ArrowInvalid:  # Nanoseconds would be lost.
+                return None
+            return moments.fit(micros.view(pa.int64()), type_)
+    return None
+
+
+def _objection(shape: Shape, rule: Rule, options: Options) -> tuple[str, str] | None:
+    if rule.type.family == "boolean":
+        return None if shape.family == "boolean" else ("is not true or false", "")
+    if rule.type.family == "number":
+        objection = numbers.objection(shape, rule)
+    else:
+        objection = moments.objection(shape, rule, options)
+    if not objection and shape.loses and not rule.asked:
+        hint = "If that is fine, name the column and its type in `types`."
+        return f"would lose {shape.loses} in {rule.type.sql}", hint
+    return objection
+
+
+def _count(
+    cells: pa.Array, dialect: Dialect, probe: Probe | None, rule: Rule, options: Options
+) -> Census:
+    """Expect only shapes that fit, so that the census lists the rows of all those that don't."""
+    free, seen = probe or Probe(False, frozenset())
+    expected = frozenset(shape for shape in seen if not _objection(shape, rule, options))
+    return census.take_census(cells, dialect, Probe(free, expected), options)
+
+
+def _typed(counted: Census, dialect: Dialect, rule: Rule, options: Options) -> Checked:
+    cells, shapes, faults = counted.cells, set(counted.expected), []
+    for shape, rows in counted.others.items():
+        if objection := _objection(shape, rule, options):
+            unfit = np.zeros(len(cells), bool)
+            unfit[rows] = True
+            faults.append(Fault(unfit, *objection))
+            cells = arrays.only(cells, ~unfit)
+        else:
+            shapes.add(shape)
+    if rule.type.family == "number":
+        values, more = numbers.convert(cells, shapes, rule, literal=dialect == "literal")
+    elif rule.type.family == "moment":
+        values, more = moments.convert(cells, shapes, rule, options)
+    else:
+        values, more = cells.cast(pa.bool_()), []
+    return values, faults + more
+
+
+def _booleans(cells: pa.Array) -> Checked:
+    words = arrays.strings([*spellings.TRUE_WORDS, *spellings.FALSE_WORDS])
+    found = pc.index_in(pc.ascii_lower(cells), words)
+    values = arrays.from_numpy(arrays.to_numpy(found, np.int32) < len(spellings.TRUE_WORDS))
+    unknown = arrays.present(cells) & ~arrays.present(found)
+    return arrays.only(values, arrays.present(found)), [Fault(unknown, "is not true or false")]
+
+
+def _textual(column: Column, type_: ColumnType, options: Options) -> Checked:
+    """Text, and the types whose text Postgres reads for us."""
+    cells = census.as_text(column, options)
+    if type_.base in JSONS and column.json:
+        return arrays.only(column.json(), arrays.present(cells)), []
+    if type_.labels is not None:
+        known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
+        cells = pc.if_else(arrays.from_numpy(known), cells, census.tidy(cells, "other", options))
+        known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
+        return cells, [Fault(arrays.present(cells) & ~known, f"is not a value of {type_.sql}")]
+    if type_.base not in TEXTS:
+        cells = arrays.only(cells, arrays.present(census.tidy(cells, column.dialect, options)))
+    if type_.base == "uuid":
+        return _from_hex(pc.utf8_trim(cells, " {}"), spellings.UUID, "is not a UUID")
+    if type_.base == "bytea":
+        return _from_hex(cells, spellings.BYTES, r"is not \x and hexadecimal digits")
+
+    faults = []
+    if not arrays.content(cells).all():
+        nul = arrays.to_mask(pc.match_substring(cells, "\0"))
+        faults.append(Fault(nul, "holds a NUL character, which Postgres cannot store"))
+    if type_.base == "time":
+        zoned = arrays.matches(cells, r".*:.*[\d ](?:[+-]\d.*|Z|UTC|GMT)")
+        faults.append(Fault(zoned, f"has an offset, which {type_.sql} would lose"))
+    if type_.base in ("varchar", "bpchar") and type_.modifier >= 0:
+        too_long = arrays.to_numpy(pc.utf8_length(cells), np.int32) > type_.modifier - 4
+        faults.append(Fault(too_long, f"is too long for {type_.sql}"))
+    return cells, faults
+
+
+def _from_hex(cells: pa.Array, pattern: str, reason: str) -> Checked:
+    good = arrays.matches(cells, pattern)
+    digits = pc.replace_substring(pc.ascii_ltrim(arrays.only(cells, good), "\\x"), "-", "")
+    data = binascii.unhexlify(arrays.content(digits).data)
+    values = arrays.from_offsets(data, arrays.offsets(digits) // 2, pa.binary())
+    return arrays.only(values, good), [Fault(arrays.present(cells) & ~good, reason)]

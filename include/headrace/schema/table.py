@@ -1,0 +1,91 @@
+"""A target table as the planner sees it, and what the ledger remembers about it."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from headrace.schema.spellings import Family
+
+INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
+FLOATS = ("float4", "float8")
+TEXTS = ("text", "varchar", "bpchar", "citext", "name")
+JSONS = ("json", "jsonb")
+MOMENTS = ("date", "timestamp", "timestamptz")
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """`sql` is the type as declared. `base` and `modifier` are those beneath any domains."""
+
+    sql: str
+    base: str
+    modifier: int = -1
+    labels: tuple[str, ...] | None = None  # Of an enum.
+    loose: str = ""  # The base type as SQL, without a modifier.
+
+    @property
+    def family(self) -> Family:
+        if self.base in (*INTEGER_BITS, *FLOATS, "numeric", "money"):
+            return "number"
+        if self.base in MOMENTS:
+            return "moment"
+        return "boolean" if self.base == "bool" else "other"
+
+
+# The types that a new column can get from its values.
+BUILT_IN = {
+    name: ColumnType(sql, base, loose=sql)
+    for name, sql, base in [
+        ("text", "text", "text"),
+        ("bigint", "bigint", "int8"),
+        ("numeric", "numeric", "numeric"),
+        ("double precision", "double precision", "float8"),
+        ("boolean", "boolean", "bool"),
+        ("date", "date", "date"),
+        ("timestamp", "timestamp without time zone", "timestamp"),
+        ("timestamptz", "timestamp with time zone", "timestamptz"),
+        ("time", "time without time zone", "time"),
+        ("interval", "interval", "interval"),
+        ("uuid", "uuid", "uuid"),
+        ("bytea", "bytea", "bytea"),
+        ("jsonb", "jsonb", "jsonb"),
+    ]
+}
+TEXT = BUILT_IN["text"]
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    type: ColumnType
+    generated: bool = False
+    required: bool = False
+    pinned: bool = False  # A view, index, constraint or default depends on it.
+    frozen: bool = False  # Postgres would refuse to change its type.
+
+
+class Memory(msgspec.Struct, kw_only=True):
+    """Stored as JSON in `headrace.tables`."""
+
+    created: bool = False
+    columns: dict[str, str] = {}  # The columns that Headrace created, with the type it gave them.
+    vacant: list[str] = []  # Those of them that are text only for want of values.
+    headers: dict[str, str] = {}
+    date_order: str | None = None
+    decimal: str | None = None
+
+
+@dataclass
+class Table:
+    schema: str
+    name: str
+    exists: bool = False
+    columns: dict[str, TableColumn] = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    def is_ours(self, name: str) -> bool:
+        """Whether Headrace made this column, nobody has retyped it, and we still could."""
+        column = self.columns[name]
+        return self.memory.columns.get(name) == column.type.sql and not column.frozen

@@ -1,0 +1,194 @@
+"""Arrow tables and Parquet files as batches. Their columns come with types."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from headrace import arrays
+from headrace.batch import Batch, Column, Header, Place, check_width, flat_headers
+from headrace.errors import Refused, quoted
+from headrace.sources import text
+from headrace.sources.json_columns import Tokens
+from headrace.sources.json_reader import Hints
+from headrace.sources.objects import to_json
+
+_types = pa.types
+
+
+def rows_per_batch(row_bytes: float) -> int:
+    return max(1, int(text.CHUNK_BYTES / max(row_bytes, 64)))
+
+
+def table_batches(table: pa.Table, name: str, hints: Hints) -> Iterator[Batch]:
+    step = rows_per_batch(table.nbytes / max(table.num_rows, 1))
+    return _batches(table.to_batches(step), table.schema, table.num_rows, name, hints)
+
+
+def parquet_batches(path: Path, name: str, hints: Hints) -> Iterator[Batch]:
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            # Compression hides how wide the rows are, so look at a few.
+            sample = next(file.iter_batches(64, use_threads=False), None)
+            step = rows_per_batch(sample.nbytes / sample.num_rows if sample else 0)
+            pieces = file.iter_batches(step, use_threads=False)
+            yield from _batches(pieces, file.schema_arrow, file.metadata.num_rows, name, hints)
+    except (pa.ArrowException, OSError) as error:
+        raise Refused(f"{name} cannot be read as Parquet: {str(error).strip()}") from None
+
+
+def _batches(
+    pieces: Iterable[pa.RecordBatch], schema: pa.Schema, rows: int, name: str, hints: Hints
+) -> Iterator[Batch]:
+    headers = flat_headers(schema.names)
+    done = 0
+    blank = [[pa.nulls(0, field.type) for field in schema]]
+    for values in (piece.columns for piece in pieces) if rows else blank:
+        batch = typed_batch(list(zip(headers, values, strict=True)), name, done, hints)
+        done += batch.size
+        batch.fraction = done / max(rows, 1)
+        yield batch
+
+
+def typed_batch(
+    given: Sequence[tuple[Header, pa.Array | Column]], name: str, first_row: int, hints: Hints
+) -> Batch:
+    columns = dict(
+        pair for header, values in given for pair in _flatten(header, values, name, hints)
+    )
+    check_width(len(columns), name)
+
+    def locate(row: int) -> Place:
+        if row >= size:
+            return Place(name, first_row, unit="row")
+        record = {h.text: _json_value(column, row) for h, column in columns.items()}
+        return Place(name, first_row + row + 1, to_json(record, name).decode(), unit="row")
+
+    size = len(next(iter(columns.values())).values) if columns else 0
+    return Batch(tuple(columns), tuple(columns), list(columns.values()), size, locate)
+
+
+def _json_value(column: Column, row: int) -> Any:
+    cell = column.values[row]
+    if not cell.is_valid:
+        return None
+    if column.json:
+        return msgspec.Raw(column.json()[row].as_py())
+    if _types.is_binary(cell.type):
+        return "\\x" + cell.as_py().hex()
+    exact = _types.is_integer(cell.type) or _types.is_boolean(cell.type)
+    return (cell if exact else cell.cast(pa.string())).as_py()
+
+
+def _flatten(
+    header: Header, values: pa.Array | Column, name: str, hints: Hints
+) -> Iterator[tuple[Header, Column]]:
+    if isinstance(values, Column):
+        yield header, values
+    elif (
+        _types.is_struct(values.type)
+        and values.type.num_fields
+        and not hints.keeps_whole(header.path)
+    ):
+        for inner, child in zip(
+            flat_headers(f.name for f in values.type), values.flatten(), strict=True
+        ):
+            path = (*header.path, *inner.path)
+            yield from _flatten(Header(path, header.repeat + inner.repeat), child, name, hints)
+    else:
+        yield header, to_column(values, f"{name}, column {quoted(header.text)}")
+
+
+def json_column(values: Iterable[Any], where: str) -> Column:
+    return Tokens([to_json(value, where) for value in values]).column()
+
+
+def to_column(values: pa.Array, where: str) -> Column:
+    kind = values.type
+    if _types.is_dictionary(kind):
+        return to_column(values.dictionary_decode(), where)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _extension(values, where)
+    if _types.is_null(kind):
+        return Column(pa.nulls(len(values), pa.string()), "text")
+    if _types.is_nested(kind):
+        column = json_column(values.to_pylist(maps_as_pydicts="strict"), where)
+        column.declared = "jsonb"
+        return column
+    if _types.is_timestamp(kind):
+        return Column(values, "literal", declared=_timestamp_type(values))
+    if kind == pa.uint64():
+        with suppress(pa.ArrowInvalid):
+            return Column(values.cast(pa.int64()), "literal", declared="bigint")
+        return Column(values, "literal", declared="numeric")
+    if _types.is_duration(kind) or _types.is_time(kind):
+        return _clock(values)
+    for applies, arrow_type, declared in _PLAIN:
+        if applies(kind):
+            cast = values.cast(arrow_type) if arrow_type else values
+            return Column(cast, "text" if declared == "text" else "literal", declared=declared)
+    raise Refused(f"{where}: the type {kind} cannot be stored.", "Convert the column first.")
+
+
+_PLAIN: list[tuple[Callable[[pa.DataType], bool], pa.DataType | None, str]] = [
+    (_types.is_integer, pa.int64(), "bigint"),
+    (_types.is_float16, pa.float32(), "double precision"),
+    (_types.is_floating, None, "double precision"),
+    (_types.is_boolean, None, "boolean"),
+    (_types.is_date, pa.date32(), "date"),
+    (_types.is_decimal, pa.string(), "numeric"),
+    (lambda kind: "string" in str(kind), pa.string(), "text"),
+    (lambda kind: "binary" in str(kind), pa.binary(), "bytea"),
+]
+
+
+def _has_nanoseconds(values: pa.Array) -> bool:
+    return values.type.unit == "ns" and bool((arrays.to_numpy(values, np.int64) % 1000).any())
+
+
+def _timestamp_type(values: pa.Array) -> str:
+    if _has_nanoseconds(values):
+        return "text"
+    return "timestamptz" if values.type.tz else "timestamp"
+
+
+def _clock(values: pa.Array) -> Column:
+    """Times of day and durations, spelled for Postgres to read."""
+    declared = "time" if _types.is_time(values.type) else "interval"
+    spelled = values.cast(pa.string())
+    if declared == "interval":
+        unit = {"s": " seconds", "ms": " milliseconds", "us": " microseconds"}.get(values.type.unit)
+        if not unit:
+            thousands, rest = np.divmod(np.abs(counts := arrays.to_numpy(values, np.int64)), 1000)
+            signs = np.where(counts < 0, "-", "").tolist()
+            parts = zip(signs, thousands.tolist(), rest.tolist(), strict=True)
+            spelled = arrays.strings([f"{s}{t}.{r:03}".removesuffix(".000") for s, t, r in parts])
+        spelled = arrays.concat(spelled, arrays.text(unit or " microseconds"))
+        spelled = arrays.only(spelled, arrays.present(values))
+    return Column(spelled, "text", declared="text" if _has_nanoseconds(values) else declared)
+
+
+def _extension(values: pa.ExtensionArray, where: str) -> Column:
+    name = values.type.extension_name
+    if name == "arrow.uuid":
+        return text_column(values.to_pylist(), "uuid")
+    if name == "arrow.json":
+        return Column(values.storage.cast(pa.string()), "text", declared="jsonb")
+    if name == "arrow.bool8":
+        return to_column(values.storage.cast(pa.bool_()), where)
+    if name == "pandas.period":
+        raise Refused(f"{where}: periods cannot be stored.", "Convert them to timestamps or text.")
+    return to_column(values.storage, where)
+
+
+def text_column(values: Sequence[Any], declared: str) -> Column:
+    """Python values whose `str` is their spelling in Postgres."""
+    present = np.array([value is not None for value in values], bool)
+    cells = arrays.only(arrays.strings(list(map(str, values))), present)
+    return Column(cells, "literal" if declared == "numeric" else "text", declared=declared)

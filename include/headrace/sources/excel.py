@@ -1,0 +1,128 @@
+"""One sheet of a workbook as batches."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import python_calamine as calamine
+
+from headrace import arrays
+from headrace.batch import Batch, Column, Place, check_width, flat_headers
+from headrace.errors import Refused, quoted
+from headrace.options import Options
+from headrace.sources import header
+from headrace.sources.arrow import rows_per_batch
+
+_ERROR_CELL = re.compile(rb' t="e"(?=[^<>]*>)')
+
+
+def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
+    first_line, cells = _read_sheet(path, name, options.sheet)
+    rows = [(line, row) for line, row in enumerate(cells, first_line) if any(map(_has_value, row))]
+    if isinstance(options.header, int):
+        rows = [(line, row) for line, row in rows if line >= options.header]
+    if not rows:
+        return
+    check_width(len(rows[0][1]), name)
+    sample = [header.Row(line, list(map(_spell, row))) for line, row in rows[: header.SAMPLE_ROWS]]
+    start = 0
+    if options.header is None:
+        start = header.after_titles(sample) or 0
+        header.check(name, sample[start], sample[start + 1 :])
+    names = sample[start].cells
+    if options.header == "none":
+        names, start = [f"column_{i + 1}" for i in range(len(names))], -1
+    body = rows[start + 1 :]
+    step = rows_per_batch(16 * len(names))
+    for offset in range(0, max(len(body), 1), step):
+        batch = _batch(name, names, body[offset : offset + step])
+        batch.skipped = 0 if offset else len(cells) - len(body) - (start >= 0)
+        batch.fraction = (offset + batch.size) / max(len(body), 1)
+        yield batch
+
+
+def _read_sheet(path: Path, name: str, wanted: str | None) -> tuple[int, list[list[Any]]]:
+    try:
+        with path.open("rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(_with_errors_as_text(file))
+        if wanted is None:
+            visible = (
+                s.name
+                for s in book.sheets_metadata
+                if s.visible == calamine.SheetVisibleEnum.Visible
+            )
+            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
+        else:
+            sheets = [
+                book.get_sheet_by_name(s) for s in book.sheet_names if s.lower() == wanted.lower()
+            ]
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise Refused(f"{name} cannot be read as a workbook: {error}.") from None
+    if len(sheets) > 1 or (wanted and not sheets):
+        problem = f"has no sheet {quoted(wanted)}" if wanted else "has several sheets with data"
+        choices = ", ".join(map(quoted, book.sheet_names))
+        raise Refused(f"{name} {problem}.", f"Name one in `sheet`: {choices}.")
+    if not sheets or not sheets[0].start:
+        return 1, []
+    return sheets[0].start[0] + 1, sheets[0].to_python()
+
+
+def _with_errors_as_text(file: IO[bytes]) -> IO[bytes]:
+    """calamine reads a cell such as #REF! as empty, so mark those as text before it does."""
+    if zipfile.is_zipfile(file):
+        book = zipfile.ZipFile(file)
+        sheets = [part for part in book.namelist() if "worksheets/" in part]
+        if any(_ERROR_CELL.search(book.read(part)) for part in sheets):
+            with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+                for part in book.namelist():
+                    data = book.read(part)
+                    copy.writestr(
+                        part, _ERROR_CELL.sub(rb' t="str"', data) if part in sheets else data
+                    )
+    file.seek(0)
+    return file
+
+
+def _has_value(cell: Any) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _spell(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
+    return cell.isoformat() if type(cell) is date else str(cell)
+
+
+def _batch(name: str, names: list[str], rows: Sequence[tuple[int, list[Any]]]) -> Batch:
+    def locate(row: int) -> Place:
+        line, cells = rows[row]
+        return Place(name, line, _as_csv(list(map(_spell, cells))), _as_csv(names), unit="row")
+
+    by_column = zip(*(cells for _, cells in rows), strict=True) if rows else [()] * len(names)
+    headers = flat_headers(names)
+    return Batch(headers, headers, list(map(_column, by_column)), len(rows), locate)
+
+
+def _column(cells: Sequence[Any]) -> Column:
+    values = arrays.strings(list(map(_spell, cells)))
+    values = arrays.only(values, arrays.lengths(values) > 0)
+    literal = np.array([not isinstance(cell, str) for cell in cells], bool)
+    return Column(values, "other", literal if literal.any() else None)
+
+
+def _as_csv(cells: list[str]) -> str:
+    csv.writer(out := io.StringIO()).writerow(cells)
+    return out.getvalue().removesuffix("\r\n")

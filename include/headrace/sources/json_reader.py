@@ -1,0 +1,203 @@
+"""JSON records as batches, with nested objects flattened into columns."""
+
+import json
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from headrace.batch import BadRow, Batch, Column, Header, Place, check_width
+from headrace.errors import quoted
+from headrace.sources.json_columns import ABSENT, Tokens
+from headrace.sources.json_records import MAX_DEPTH, Chunk, Record, outline, syntax_fault, too_deep
+
+Path = tuple[str, ...]
+
+_OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw] | None])
+_VALUE = msgspec.json.Decoder(msgspec.Raw)
+_ODD_KEY = re.compile(r'[\\"\x00-\x1f]')  # msgspec can't make a field of it.
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the target table says about how to flatten."""
+
+    keeps_whole: Callable[[Path], bool] = lambda path: False
+    known_keys: Callable[[Path], list[str]] = lambda path: []
+
+
+class _Suspect(Exception):
+    """Some record is not one object, repeats a key or is nested too deep."""
+
+
+@dataclass
+class _Node:
+    """The keys met so far at one path. A `whole` value is not, or not always, an object."""
+
+    path: Path
+    whole: bool = False
+    children: dict[str, "_Node"] = field(default_factory=dict)
+
+    @cached_property
+    def decoder(self) -> tuple[msgspec.json.Decoder[list[Any]], Any] | None:
+        """Decodes into structs, which is twice as fast as into dicts, and a blank struct."""
+        if not self.children or any(map(_ODD_KEY.search, self.children)):
+            return None
+        names = {f"f{i}": key for i, key in enumerate(self.children)}
+        fields = [(name, msgspec.Raw, ABSENT) for name in names]
+        struct = msgspec.defstruct("R", fields, rename=names, forbid_unknown_fields=True, gc=False)
+        return msgspec.json.Decoder(list[struct | None]), struct()  # type: ignore[valid-type]
+
+    def columns(self) -> int:
+        nested = not self.whole and self.children
+        return sum(child.columns() for child in self.children.values()) if nested else 1
+
+
+class Flattener:
+    """Remembers the keys it has met, so that a second reading starts with all the columns."""
+
+    def __init__(self, hints: Hints) -> None:
+        self._hints = hints
+        self._root = _Node(())
+        self._source = ""
+
+    def to_batch(self, group: list[Chunk]) -> Batch:
+        starts = [0, *accumulate(len(chunk.records) for chunk in group)]
+        records = (
+            [record for chunk in group for record in chunk.records]
+            if group[1:]
+            else group[0].records
+        )
+        self._source = group[0].name
+
+        def place(record: int) -> Place:
+            which = bisect_right(starts, record) - 1
+            return group[which].place(record - starts[which])
+
+        kept: Sequence[int] = range(len(records))
+        bad = []
+        # Look at records one by one only after a fault, and closely only if the fault persists.
+        for inspect in (_syntax_fault, _structure_fault, None):
+            try:
+                columns = dict(self._flatten(self._root, records, strict=bool(inspect)))
+                break
+            except (msgspec.DecodeError, RecursionError, _Suspect):
+                assert inspect
+                faults = list(map(inspect, records))
+                for number, fault in zip(kept, faults, strict=True):
+                    if fault is _TOO_DEEP:
+                        raise too_deep(place(number))
+                    if fault:
+                        bad.append(BadRow(place(number), fault))
+                kept = [number for number, fault in zip(kept, faults, strict=True) if not fault]
+                records = [
+                    record for record, fault in zip(records, faults, strict=True) if not fault
+                ]
+        return Batch(
+            layout="json",
+            headers=tuple(columns),
+            columns=list(columns.values()),
+            size=len(kept),
+            locate=lambda row: place(kept[row]),
+            bad=bad,
+            skipped=sum(chunk.skipped for chunk in group),
+        )
+
+    def _flatten(
+        self, node: _Node, values: Sequence[Record], strict: bool
+    ) -> Iterator[tuple[Header, Column]]:
+        data = b"[%b]" % b",".join(values)
+        members = [Tokens(raws) for raws in self._members(node, data, len(values))]
+        # Decoding keeps the last of repeated keys, so a repeat shows as quotes that went missing.
+        keys = sum(np.count_nonzero(~member.starting(b" ")) for member in members)
+        if strict and _quotes(data) != 2 * keys + sum(_quotes(member.data) for member in members):
+            raise _Suspect
+        for child, member in zip(list(node.children.values()), members, strict=True):
+            child.whole |= not member.starting(b" n{").all()
+            if not child.whole and (child.children or member.present.any()):
+                if len(child.path) >= MAX_DEPTH:
+                    raise _Suspect
+                nested = list(self._flatten(child, member.values, strict))
+                if nested:
+                    yield from nested
+                    continue
+            column = member.column()
+            if column.declared and np.diff(member.bounds).max() > 2 * (MAX_DEPTH - len(child.path)):
+                if outline(member.data)[1].max() + len(child.path) > MAX_DEPTH:
+                    raise _Suspect
+            yield Header(child.path), column
+
+    def _members(self, node: _Node, data: bytes, count: int) -> list[list[Record]]:
+        """Each key's values, in the order of the node's children."""
+        if node.decoder:
+            decoder, blank = node.decoder
+            try:
+                structs = decoder.decode(data)
+            except msgspec.ValidationError:  # A new key.
+                pass
+            else:
+                structs = _filled(structs, blank, count, node)
+                return [list(map(attrgetter(name), structs)) for name in blank.__struct_fields__]
+        objects = _filled(_OBJECTS.decode(data), {}, count, node)
+        for key in dict.fromkeys(key for each in objects for key in each):
+            self._add(node, key)
+        check_width(self._root.columns(), self._source)
+        return [[each.get(key, ABSENT) for each in objects] for key in node.children]
+
+    def _add(self, node: _Node, key: str) -> None:
+        if key not in node.children:
+            path = (*node.path, key)
+            child = node.children[key] = _Node(path, whole=self._hints.keeps_whole(path))
+            vars(node).pop("decoder", None)
+            # An object that is null in all these records must still clear its columns in a merge.
+            for known in self._hints.known_keys(path):
+                self._add(child, known)
+
+
+def _filled(objects: list[Any], blank: Any, count: int, node: _Node) -> list[Any]:
+    if len(objects) != count:
+        raise _Suspect
+    if all(objects):
+        return objects
+    if not node.path and None in objects:
+        raise _Suspect
+    return [each or blank for each in objects]
+
+
+def _quotes(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"')))
+
+
+_TOO_DEEP = "too deep"
+
+
+def _syntax_fault(record: Record) -> str | None:
+    try:
+        value = _VALUE.decode(record)
+    except msgspec.DecodeError as error:
+        return f"this is not valid JSON: {syntax_fault(error)}"
+    except RecursionError:
+        return _TOO_DEEP
+    return None if memoryview(value)[0] == ord("{") else "the record is not a JSON object"
+
+
+def _structure_fault(record: Record) -> str | None:
+    spelled = bytes(record)
+    if len(spelled) > 2 * MAX_DEPTH and outline(spelled)[1].max() > MAX_DEPTH:
+        return _TOO_DEEP
+    repeated: list[str] = []
+
+    def note_repeats(pairs: list[tuple[str, Any]]) -> None:
+        if len(pairs) != len(dict(pairs)):
+            repeated.append(Counter(key for key, _ in pairs).most_common(1)[0][0])
+
+    json.loads(spelled, object_pairs_hook=note_repeats, parse_int=str, parse_float=str)
+    return f"the key {quoted(repeated[0])} appears twice" if repeated else None

@@ -1,0 +1,134 @@
+"""A text file as UTF-8, taken off the front piece by piece with its line numbers."""
+
+import codecs
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from headrace import arrays
+from headrace.batch import Place
+from headrace.errors import Refused
+
+CHUNK_BYTES = 2 << 20
+HEAD_BYTES = 1 << 18
+MAX_ROW_BYTES = 64 << 20
+
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+# Leaves a mark that is not UTF-8 either, so that one check finds the line for every encoding.
+codecs.register_error("headrace", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+class Text:
+    """`buffer` holds what has been read and not yet taken; it starts at `line`."""
+
+    def __init__(
+        self, name: str, start: bytes, read: Callable[[int], bytes], encoding: str | None
+    ) -> None:
+        bom = next((codec for mark, codec in _BOMS.items() if start.startswith(mark)), None)
+        self.name, self.line, self.ended = name, 1, False
+        self._read = read
+        self._encoding = codecs.lookup(bom or encoding or "utf-8").name
+        self._decoder = codecs.getincrementaldecoder(self._encoding)("headrace")
+        self.buffer = self._recode(start.removeprefix(codecs.BOM_UTF8))
+        self._read_more(HEAD_BYTES)
+        self.head = self.buffer
+
+    def fill(self, hint: str = "") -> None:
+        """Read on. Call it when the buffer holds less than one whole row."""
+        room = MAX_ROW_BYTES + 2 - len(self.buffer)
+        if room <= 0:
+            limit = MAX_ROW_BYTES >> 20
+            raise Refused(f"{self.place()}: this row is over the limit of {limit} MiB.", hint)
+        self._read_more(min(max(CHUNK_BYTES, len(self.buffer)), room))
+
+    def take(self, size: int) -> bytes:
+        taken, self.buffer = self.buffer[:size], self.buffer[size:]
+        if not taken.isascii():
+            self._check(taken)
+        self.line += count_lines(taken)
+        return taken
+
+    def place(self, offset: int = 0) -> Place:
+        return Place(self.name, self.line + count_lines(self.buffer[:offset]))
+
+    def _read_more(self, size: int) -> None:
+        block = self._read(size)
+        self.ended = len(block) < size
+        self.buffer += self._recode(block)
+
+    def _recode(self, block: bytes) -> bytes:
+        if self._encoding == "utf-8":
+            return block
+        try:
+            return self._decoder.decode(block, self.ended).encode(errors="surrogatepass")
+        except UnicodeError:  # UTF-16 without a byte-order mark.
+            raise self._undecodable(self.line) from None
+
+    def _check(self, taken: bytes) -> None:
+        try:  # Arrow checks several times as fast as Python decodes.
+            arrays.from_offsets(taken, np.array([0, len(taken)]), pa.string()).validate(full=True)
+        except pa.ArrowInvalid:
+            try:
+                taken.decode()
+            except UnicodeDecodeError as error:
+                raise self._undecodable(self.line + count_lines(taken[: error.start])) from None
+
+    def _undecodable(self, line: int) -> Refused:
+        return Refused(
+            f"{self.name}, line {line}: the text is not {self._encoding}.",
+            "Name its `encoding`, such as cp1252 for a file from Excel on Windows.",
+        )
+
+
+def count_lines(data: bytes) -> int:
+    raw = np.frombuffer(data, np.uint8)
+    feeds = raw == 10
+    lines = np.count_nonzero(feeds)
+    if b"\r" in data:
+        returns = raw == 13
+        lines += np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & feeds[1:])
+    return int(lines)
+
+
+def last_line_end(text: Text) -> int:
+    """Where the buffer's last whole line ends. A final CR may be half of a CRLF."""
+    data = text.buffer
+    if text.ended:
+        return len(data)
+    feed = data.rfind(b"\n")
+    return max(feed, data.rfind(b"\r", feed + 1, -1)) + 1
+
+
+class _Piece(Protocol):
+    @property
+    def kind(self) -> Hashable: ...
+    @property
+    def size(self) -> int: ...
+
+
+Piece = TypeVar("Piece", bound=_Piece)
+
+
+def gather(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Run small pieces of one kind together, so that many small files cost as little as one."""
+    group: list[Piece] = []
+    size = 0
+    for piece in pieces:
+        if group and piece.kind != group[0].kind:
+            yield group
+            group, size = [], 0
+        group.append(piece)
+        size += piece.size
+        if size >= CHUNK_BYTES // 16:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

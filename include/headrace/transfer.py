@@ -1,0 +1,218 @@
+"""Stream batches into the table, converting the next while Postgres writes the last.
+
+The whole source decides the plan, but its first batch nearly always has it right. So we write as
+we read, and if a later batch changes the plan, we read on to the end, roll back and start again.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain, groupby, islice
+from operator import attrgetter
+
+import psycopg
+
+from headrace.arrays import Numbers
+from headrace.batch import BadRow, Batch
+from headrace.errors import Refused
+from headrace.postgres import catalog
+from headrace.postgres.catalog import Target
+from headrace.postgres.connection import Connection, blames_a_row, run
+from headrace.postgres.writer import Refusal, Writer
+from headrace.progress import Progress
+from headrace.rejects import Rejects
+from headrace.schema import census
+from headrace.schema.census import Found, Probe
+from headrace.schema.convert import convert
+from headrace.schema.plan import Plan, Planner
+from headrace.sources.files import Spool
+from headrace.sources.reader import Batches
+
+_WORKERS = min(max((os.cpu_count() or 2) - 1, 2), 3)
+
+
+@dataclass
+class Outcome:
+    plan: Plan
+    writer: Writer
+    rejects: Rejects
+    rows_read: int = 0
+    lines_skipped: int = 0
+
+
+@dataclass
+class _Work:
+    """A batch after a worker has been through it."""
+
+    batch: Batch
+    findings: list[list[Found]]
+    bad: list[BadRow] = field(default_factory=list)
+    columns: tuple[str, ...] = ()
+    payload: tuple[Numbers, Numbers] | None = None
+
+
+class _PlanChanged(Exception):
+    pass
+
+
+class Transfer:
+    def __init__(
+        self,
+        connection: Connection,
+        target: Target,
+        planner: Planner,
+        spool: Spool,
+        progress: Progress,
+    ) -> None:
+        self._connection, self._target, self.planner = connection, target, planner
+        self._options, self._spool, self._progress = planner.options, spool, progress
+        self._learned = 0  # How many batches the planner has taken in.
+        self._plan: Plan | None = None  # None once it is known to be wrong.
+
+    def run(self, batches: Batches) -> Outcome | None:
+        """None if the source has no columns, and so nothing to say about a new table."""
+        table = self._target.table
+        may_refuse = self._target.constrained or any(c.required for c in table.columns.values())
+        careful = bool(self._options.max_rejects) and may_refuse
+        run(self._connection, "savepoint attempt")
+        with ThreadPoolExecutor(_WORKERS, "headrace") as pool:
+            while True:
+                try:
+                    return self._attempt(batches, pool, careful)
+                except _PlanChanged:
+                    self.current_plan()
+                except psycopg.Error as error:
+                    if careful or not blames_a_row(error):
+                        raise
+                    careful = True
+                run(self._connection, "rollback to attempt")
+
+    def study(self, batch: Batch) -> None:
+        """Take in the first batch, from which the first plan is made."""
+        self.planner.meet(batch)
+        self._learn(0, self._survey(batch, self.planner.probes(batch)))
+
+    def current_plan(self) -> Plan:
+        """The plan for what has been read, sparing columns that someone has filled since."""
+        plan, memory = self.planner.plan(), self._target.table.memory
+        if self._options.mode != "replace" or any(
+            self._target.table.columns[n].pinned for n in plan.retyped
+        ):
+            doubtful = [name for name in plan.retyped if name in memory.vacant]
+            if filled := catalog.filled(self._connection, self._target, doubtful):
+                memory.vacant = [name for name in memory.vacant if name not in filled]
+                return self.planner.plan()
+        return plan
+
+    def _attempt(self, batches: Batches, pool: ThreadPoolExecutor, careful: bool) -> Outcome | None:
+        stream = batches()
+        first = list(islice(stream, 1))
+        for batch in first if not self._learned else ():
+            self.study(batch)
+        rejects = Rejects(self._options, self._spool)
+        try:
+            self._plan = plan = self.current_plan()
+        except Refused:
+            self._plan = None
+        if not self._plan or not (plan.rules or self._target.table.exists):
+            self._plan = None
+            for work in self._worked(chain(first, stream), pool, None):
+                rejects.add(work.bad)
+            if not self.current_plan().rules and not self._target.table.exists:
+                rejects.check(0)
+                return None
+            raise _PlanChanged
+
+        writer = Writer(self._connection, self._target, plan, self._options, careful)
+        outcome = Outcome(plan, writer, rejects)
+        writer.begin()
+        good = self._tally(self._worked(chain(first, stream), pool, writer), outcome)
+        for columns, group in groupby(good, attrgetter("columns")):
+            writer.copy(columns, (work.payload for work in group if work.payload))
+        if not self._plan:
+            raise _PlanChanged
+        rejects.check(outcome.rows_read)
+        refusals = islice(writer.move(), int(rejects.room(outcome.rows_read)) + 1)
+        for bad in _located(sorted(refusals), batches):
+            rejects.add(bad)
+        rejects.check(outcome.rows_read)
+        outcome.plan = self.planner.plan()
+        return outcome
+
+    def _tally(self, worked: Iterable[_Work], outcome: Outcome) -> Iterator[_Work]:
+        for work in worked:
+            outcome.rejects.add(work.bad)
+            outcome.rows_read += work.batch.size + len(work.batch.bad)
+            outcome.lines_skipped += work.batch.skipped
+            if work.payload:
+                yield work
+
+    def _worked(
+        self, batches: Iterable[Batch], pool: ThreadPoolExecutor, writer: Writer | None
+    ) -> Iterator[_Work]:
+        """The batches in order, converted while the plan holds and only surveyed after that."""
+        pending: deque[tuple[int, Future[_Work]]] = deque()
+        position = rows = 0
+        for number, batch in chain(enumerate(batches), [(-1, None)]):
+            if batch is not None:
+                if self.planner.meet(batch):
+                    self._check_plan()
+                probes = self.planner.probes(batch)
+                if self._plan and writer:
+                    future = pool.submit(self._convert, batch, probes, self._plan, writer, position)
+                else:
+                    future = pool.submit(self._survey, batch, probes)
+                pending.append((number, future))
+                position += batch.size
+            while pending and (batch is None or len(pending) > _WORKERS or pending[0][1].done()):
+                done, future = pending.popleft()
+                if self._learn(done, work := future.result()):
+                    self._check_plan()
+                rows += work.batch.size
+                self._progress(rows, work.batch.fraction)
+                yield work if self._plan else _Work(work.batch, [], work.batch.bad)
+
+    def _learn(self, number: int, work: _Work) -> bool:
+        if number < self._learned:
+            return False
+        self._learned += 1
+        return self.planner.learn(work.batch, work.findings)
+
+    def _check_plan(self) -> None:
+        try:
+            plan = self._plan and self.planner.plan()
+        except Refused:  # Later values may yet settle it.
+            plan = None
+        self._plan = plan if plan == self._plan else None
+
+    def _survey(self, batch: Batch, probes: list[Probe | None]) -> _Work:
+        pairs = zip(batch.columns, probes, strict=True)
+        return _Work(batch, [census.survey(*pair, self._options) for pair in pairs], batch.bad)
+
+    def _convert(
+        self, batch: Batch, probes: list[Probe | None], plan: Plan, writer: Writer, position: int
+    ) -> _Work:
+        converted = convert(batch, probes, plan, self._options)
+        bad = sorted(batch.bad + converted.bad_rows(batch), key=lambda row: row.place[:2])
+        work = _Work(batch, converted.findings, bad, tuple(converted.values))
+        if len(rows := converted.rows + position):
+            work.payload = writer.encode(converted.values, rows), rows
+        return work
+
+
+def _located(
+    refusals: list[Refusal], batches: Callable[[], Iterator[Batch]]
+) -> Iterator[list[BadRow]]:
+    """Read the source again to find the lines of the rows that Postgres refused."""
+    waiting, position = deque(refusals), 0
+    for batch in batches() if waiting else ():
+        found = []
+        while waiting and waiting[0].row < position + batch.size:
+            row, reason, column = waiting.popleft()
+            found.append(BadRow(batch.locate(row - position), reason, column))
+        yield found
+        position += batch.size
+        if not waiting:
+            return
