@@ -1,0 +1,1 @@
+"""What the example DAGs know about each API, as plain functions that need no running Airflow."""
