@@ -17,7 +17,7 @@ _MISSING = ["NA", "N/A", "NaN", "null", "NULL", "n/a", "nan"]
 
 @attrs.define(init=False)
 class HeadraceOptions(LoadOptions):
-    """Any options of `headrace.load`, as the `load_options` of `load_file` or `dataframe`."""
+    """Any options of `headrace.load`, as the `load_options` of a task that writes a table."""
 
     options: dict[str, Any]
 
@@ -52,19 +52,21 @@ def write_options(if_exists: str, own: Mapping[str, Any]) -> dict[str, Any]:
     return dict(own) if "mode" in own else {"mode": "append", "again": True, **own}
 
 
-def translate(load_options: LoadOptions | list[LoadOptions] | None) -> dict[str, Any]:
+def translate(
+    load_options: LoadOptions | list[LoadOptions] | None, reads_file: bool = False
+) -> dict[str, Any]:
     """The options of `headrace.load` that an SDK `load_options` argument stands for."""
     given = load_options if isinstance(load_options, list) else [load_options]
     options: dict[str, Any] = {}
     for each in filter(None, given):
         if isinstance(each, HeadraceOptions):
             add(options, each.options)
-        elif isinstance(each, PandasLoadOptions):
+        elif isinstance(each, PandasLoadOptions) and reads_file:
             add(options, _from_pandas(each))
         else:
             raise UsageError(
                 f"`load_options` cannot be a {type(each).__name__}.",
-                "For Postgres, give HeadraceOptions(...) or PandasLoadOptions(...).",
+                "Give HeadraceOptions(...). `load_file` also takes PandasLoadOptions(...).",
             )
     return options
 
@@ -145,7 +147,7 @@ _PANDAS: dict[str, Callable[[Any], dict[str, Any] | None]] = {
     "encoding": _text("encoding"),
     "header": _header,
     "lines": lambda lines: {"format": "ndjson" if lines else "json"},
-    "normalize_sep": _text("nesting"),
+    "normalize_sep": lambda separator: {} if separator == "_" else None,
     "sep": _text("delimiter"),
     "sheet_name": _text("sheet"),
     "skiprows": _skip,

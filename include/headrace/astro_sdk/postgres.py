@@ -21,7 +21,7 @@ from headrace.astro_sdk.ddl import create_declared, qualified_name, quote
 from headrace.astro_sdk.options import write_options
 from headrace.astro_sdk.results import Result
 from headrace.astro_sdk.statements import bind
-from headrace.astro_sdk.tables import address, identifier, in_schema
+from headrace.astro_sdk.tables import address, identifier, in_schema, spellings
 from headrace.errors import Refused, UsageError
 from headrace.options import Options
 from headrace.postgres.connection import Connection, connect
@@ -60,7 +60,6 @@ class PostgresDatabase(BaseDatabase):
 
     def require_reach(self, table: BaseTable) -> None:
         """Refuse a table of another database, where SQL would find a namesake or nothing."""
-        self.require_database(table.metadata.database)
         if table.conn_id == self.conn_id:
             return
         here, there = conninfo_to_dict(self.dsn), conninfo_to_dict(postgres_dsn(table.conn_id))
@@ -70,11 +69,14 @@ class PostgresDatabase(BaseDatabase):
                 "Move the rows with an @aql.dataframe task that has an `output_table`.",
             )
 
-    def locate(self, table: BaseTable) -> BaseTable:
-        """A table to read. With no schema, the search path is tried before the default one."""
-        if address(table)[0] or self.table_exists(table):
-            return table
-        return in_schema(table)
+    def locate(self, table: BaseTable, search: bool = False) -> BaseTable:
+        """The existing table that is meant, or else the one to create.
+
+        `search` tries the search path before the default schema, as the SDK's readers did.
+        """
+        searched = spellings(table) if search and not address(table)[0] else []
+        *others, default = [*searched, *spellings(in_schema(table))]
+        return next(filter(self.table_exists, others), default)
 
     @staticmethod
     def search_first(schema: str) -> str:
@@ -132,12 +134,12 @@ class PostgresDatabase(BaseDatabase):
                 ) from None
 
     def export_table_to_pandas_dataframe(self, source_table: BaseTable) -> pd.DataFrame:
-        return headrace.read(address(self.locate(source_table)), self.dsn)
+        return headrace.read(address(self.locate(source_table, search=True)), self.dsn)
 
     def load_pandas_dataframe_to_table(
         self, source_dataframe: pd.DataFrame, target_table: BaseTable, if_exists: str = "replace"
     ) -> None:
-        self.write(source_dataframe, in_schema(target_table), write_options(if_exists, {}))
+        self.write(source_dataframe, self.locate(target_table), write_options(if_exists, {}))
 
     def write(
         self,

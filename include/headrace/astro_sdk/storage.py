@@ -27,17 +27,17 @@ def filesystem(path: str, conn_id: str | None) -> Any:
 
 def find(path: str, conn_id: str | None) -> Files | Stream:
     """As in the SDK, a folder means all files under it, and a remote path may be a prefix."""
+    from headrace.sources.files import reading, shown
+
     source = _source(path, conn_id)
     if isinstance(source, Stream) or _is_web(path) or glob.has_magic(path):
         return source
     storage = filesystem(path, conn_id)
-    try:
+    with reading(shown(path)):
         if storage.isfile(path):
             return source
         roots = storage.glob(path + "*") if _is_remote(path) else [path]
         names = sorted({name for root in roots for name in storage.find(root)})
-    except PermissionError as error:
-        raise Refused(f"Could not list {path}: {error}.", "Check the connection's keys.") from None
     found = [storage.unstrip_protocol(name) if _is_remote(path) else name for name in names]
     return Files([name for name in found if not name.endswith("/")] or [path], source.filesystem)
 
@@ -64,10 +64,10 @@ def read_options(file: File, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_frame(file: File, options: dict[str, Any]) -> pd.DataFrame:
-    """By Headrace's rules, as pandas' own reader would turn 007 into 7 and NA into NaN."""
-    from headrace.frames import from_source
+    from headrace.astro_sdk import file_frame  # Parsing a DAG needs none of the readers.
 
-    return from_source(find(file.path, file.conn_id), **read_options(file, options))
+    settled = read_options(file, options)
+    return file_frame.read_frame(find(file.path, file.conn_id), settled)
 
 
 def _source(path: str, conn_id: str | None) -> Files | Stream:

@@ -35,20 +35,28 @@ def temporary_name(dag_id: str, run_id: str, task_id: str, map_index: int, role:
     return f"_tmp_{label}_{digest.hexdigest()[:24]}"
 
 
-def identifier(text: str) -> str:
+def identifier(text: str, fold: bool = True) -> str:
     """Read a name as SQL does, since the SDK put names into SQL as they were given."""
     if re.fullmatch(_QUOTED, text):
         return text[1:-1].replace('""', '"')
-    return text.lower() if re.fullmatch(_PLAIN, text) else text
+    return text.lower() if fold and re.fullmatch(_PLAIN, text) else text
 
 
-def address(table: BaseTable) -> tuple[str | None, str]:
+def address(table: BaseTable, fold: bool = True) -> tuple[str | None, str]:
     """The exact schema, if the table names one, and the exact name."""
     if table.metadata.schema:
-        return identifier(table.metadata.schema), identifier(table.name)
+        return identifier(table.metadata.schema, fold), identifier(table.name, fold)
     if dotted := _DOTTED.fullmatch(table.name):
-        return identifier(dotted[1]), identifier(dotted[2])
-    return None, identifier(table.name)
+        return identifier(dotted[1], fold), identifier(dotted[2], fold)
+    return None, identifier(table.name, fold)
+
+
+def spellings(table: BaseTable) -> list[BaseTable]:
+    """With its capitals, as some of the SDK's operators took it, and then as SQL reads it."""
+    if (exact := address(table, fold=False)) == address(table):
+        return [table]
+    schema, name = (part and '"' + part.replace('"', '""') + '"' for part in exact)
+    return [changed(table, name=name, metadata=Metadata(schema, table.metadata.database)), table]
 
 
 def in_schema(table: BaseTable, schema: str | None = None) -> BaseTable:

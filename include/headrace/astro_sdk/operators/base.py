@@ -60,9 +60,14 @@ class Repaired(BaseOperator):
             return tables.in_schema(named, self.default_schema)
         return named
 
+    def find(self, table: Any, role: str, conn_id: str = "", search: bool = False) -> BaseTable:
+        """As `named`, with the schema and spelling that the table has in Postgres."""
+        named = self.named(table, role, conn_id)
+        return database_of(named).locate(named, search)
+
     def target(self, table: Any, role: str, conn_id: str = "") -> BaseTable:
-        """As `named`, for a table that is about to be written."""
-        target = tables.in_schema(self.named(table, role, conn_id))
+        """As `find`, for a table that is about to be written."""
+        target = self.find(table, role, conn_id)
         self.add_outlet(target)  # A mapped task or a templated name is known only now.
         if target.temp:
             self.temporary = [*self.temporary, target]
@@ -88,7 +93,7 @@ def open_database(conn_id: str) -> "PostgresDatabase":
 
 def database_of(table: BaseTable) -> "PostgresDatabase":
     database = open_database(table.conn_id)
-    database.require_reach(table)
+    database.require_database(table.metadata.database)
     return database
 
 

@@ -83,10 +83,10 @@ class ColumnCheckOperator(Repaired, _ColumnCheck):
         return results
 
     def _in_table(self, checks: list[tuple[str, str, dict[str, Any]]]) -> list[Any]:
-        table = self.named(self.dataset, "dataset", self.conn_id or "")
+        table = self.find(self.dataset, "dataset", self.conn_id or "", search=True)
         database = database_of(table)
         database.require_database(self.database)
-        name = database.get_table_qualified_name(database.locate(table))
+        name = database.get_table_qualified_name(table)
         with database.transaction() as connection:
             connection.execute("set transaction isolation level repeatable read")
             described = connection.execute(f"select * from {name} limit 0").description or ()
@@ -104,10 +104,10 @@ class ColumnCheckOperator(Repaired, _ColumnCheck):
 
 class SQLCheckOperator(Repaired, _TableCheck):
     def work(self, context: Context) -> None:
-        table = self.named(self.dataset, "dataset", self.conn_id or "")
+        table = self.find(self.dataset, "dataset", self.conn_id or "", search=True)
         self._hook = database = database_of(table)
         database.require_database(self.database)
-        self.table = database.get_table_qualified_name(database.locate(table))
+        self.table = database.get_table_qualified_name(table)
         self.sql = f"select check_name, check_result from ({self._generate_sql_query()}) checks"
         SQLTableCheckOperator.execute(self, context)
 

@@ -9,7 +9,6 @@ from airflow.sdk.exceptions import AirflowRescheduleException
 from astro import sql as aql
 from astro.table import BaseTable
 
-from headrace.astro_sdk import tables
 from headrace.astro_sdk.operators.base import TEMPORARY_TABLES, Repaired, database_of
 
 _FINISHED = {"success", "failed", "skipped", "upstream_failed", "removed"}
@@ -37,7 +36,7 @@ class CleanupOperator(Repaired, aql.CleanupOperator):
         found = self._written(context) if self.whole_run else self.tables_to_cleanup
         for given in _tables_in(found):
             if given.temp:
-                table = tables.in_schema(self.named(given, "tables_to_cleanup"))
+                table = self.find(given, "tables_to_cleanup")
                 self.log.info("Dropping %s", table.name)
                 database_of(table).drop_table(table)
 

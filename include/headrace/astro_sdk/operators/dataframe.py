@@ -69,8 +69,7 @@ class DataframeOperator(Repaired, aql.DataframeOperator):
             return {key: self._argument(each, item, conn_id) for key, item in value.items()}
         wants_frame = _FRAME.fullmatch(inspect.formatannotation(parameter.annotation).strip("'\""))
         if isinstance(value, File) and (wants_frame or value.is_dataframe):
-            frame = storage.read_frame(value, options.translate(value.load_options))
-            return self._capitalized(frame)
+            return self._capitalized(storage.read_frame(value, {}))
         if not isinstance(value, BaseTable):
             return value
         table = self.named(value, parameter.name, conn_id)

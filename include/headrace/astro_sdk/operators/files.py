@@ -27,11 +27,10 @@ class LoadFileOperator(Repaired, aql.LoadFileOperator):
             chunk_size=self.chunk_size != DEFAULT_CHUNK_SIZE,
             native_support_kwargs=self.native_support_kwargs,
         )
-        self.options = options.translate(load_options)
+        self.options = options.translate(load_options, reads_file=True)
         if self.columns_names_capitalization != "original":
             options.add(self.options, {"names": self.columns_names_capitalization})
-        if self.ndjson_normalize_sep != "_":
-            options.add(self.options, {"nesting": self.ndjson_normalize_sep})
+        options.require_choice("ndjson_normalize_sep", self.ndjson_normalize_sep, ("_",))
         if self.output_table is None:
             given = {name: name in self.options for name in _NEED_TABLE}
             given["if_exists"] = self.if_exists != "replace"
@@ -69,11 +68,8 @@ class ExportToFileOperator(Repaired, aql.ExportToFileOperator):
         if isinstance(self.input_data, pd.DataFrame):
             export_frame(self.input_data, self.output_file, replace)
         else:
-            table = self.named(self.input_data, "input_data")
-            database = database_of(table)
-            export_table(
-                database, database.populate_table_metadata(table), self.output_file, replace
-            )
+            table = self.find(self.input_data, "input_data")
+            export_table(database_of(table), table, self.output_file, replace)
         return self.output_file
 
 

@@ -92,9 +92,9 @@ class SQLTask(Repaired):
             return table
         if not isinstance(value, BaseTable):
             return value
-        table = self.named(value, name, database.conn_id)
+        table = self.find(value, name, database.conn_id, search)
         database.require_reach(table)
-        return database.locate(table) if search else tables.in_schema(table)
+        return table
 
     def _source(self, call: inspect.BoundArguments, context: Context) -> tuple[str, Any]:
         """The SQL or its file's name, and the parameters that the function returned with it."""
@@ -126,8 +126,9 @@ class SQLTask(Repaired):
 
 
 class TransformOperator(SQLTask, aql.TransformOperator):
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, *, load_options: Any = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.options = {"mode": "replace", "allow_empty": True, **options.translate(load_options)}
         options.refuse_given(
             "a transform",
             handler=self.handler,
@@ -146,7 +147,7 @@ class TransformOperator(SQLTask, aql.TransformOperator):
         before += database.steps(statement.modifier.pre_queries, parameters)
         after = database.steps(statement.modifier.post_queries, parameters)
         query = Query(bind(statement.sql, parameters), name=f"the query of {self.task_id}")
-        database.write(query, table, {"mode": "replace", "allow_empty": True}, before, after)
+        database.write(query, table, self.options, before, after)
         return table
 
 

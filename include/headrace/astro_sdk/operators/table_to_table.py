@@ -6,7 +6,7 @@ from airflow.sdk import Context
 from astro import sql as aql
 from astro.table import BaseTable
 
-from headrace.astro_sdk import options, tables
+from headrace.astro_sdk import options
 from headrace.astro_sdk.operators.base import Repaired, database_of
 from headrace.errors import Refused, UsageError, quoted
 from headrace.sources import Query
@@ -24,20 +24,25 @@ class RowCopy(Repaired):
     target_table: Any
     columns: dict[str, str]
 
+    def __init__(self, *, load_options: Any = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # As in the SDK, the target keeps its columns, and they say what is copied by default.
+        new_columns = "fail" if self.columns else "ignore"
+        self.options = {"new_columns": new_columns, **options.translate(load_options)}
+
     def copy_rows(self, mode: dict[str, Any], unique: list[str] | None = None) -> BaseTable:
         given = (self.source_table, self.target_table)
         conn_id = next(filter(None, (getattr(table, "conn_id", "") for table in given)), "")
-        source = tables.in_schema(self.named(self.source_table, "source_table", conn_id))
+        source = self.find(self.source_table, "source_table", conn_id)
         target = self.target(self.target_table, "target_table", conn_id)
         database = database_of(target)
         database.require_reach(source)
         pairs = (f"{database.quote(a)} as {database.quote(b)}" for a, b in self.columns.items())
         name = database.get_table_qualified_name(source)
         query = Query(f"select {', '.join(pairs) or '*'} from {name}", name=name)
-        # As in the SDK, the target keeps its columns, and they say what is copied by default.
-        new_columns = "fail" if self.columns else "ignore"
+        options.add(mode, self.options)
         after = [_require_unique(database, query, target, unique)] if unique else []
-        database.write(query, target, {**mode, "new_columns": new_columns}, after=after)
+        database.write(query, target, mode, after=after)
         return target
 
 
@@ -64,7 +69,7 @@ class MergeOperator(RowCopy, aql.MergeOperator):
 
 class DropTableOperator(Repaired, aql.DropTableOperator):
     def work(self, context: Context) -> BaseTable:
-        table = tables.in_schema(self.named(self.table, "table"))
+        table = self.find(self.table, "table")
         database_of(table).drop_table(table)
         return table
 

@@ -1,0 +1,76 @@
+"""A file as a DataFrame, typed as a new table would be. pandas' reader would turn 007 into 7."""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from headrace.batch import Batch
+from headrace.errors import Refused, UsageError
+from headrace.frames import to_frame
+from headrace.options import Options
+from headrace.postgres.scan import Field
+from headrace.schema import census
+from headrace.schema.convert import convert
+from headrace.schema.plan import Plan, Planner
+from headrace.schema.table import BUILT_IN, MOMENTS, ColumnType, Table
+from headrace.sources import Files, Stream, files
+from headrace.sources.json_reader import Hints
+from headrace.sources.reader import FileReader
+
+_TYPES = {spelling: each for name, each in BUILT_IN.items() for spelling in (name, each.base)}
+
+
+def read_frame(source: Files | Stream, given: dict[str, Any]) -> pd.DataFrame:
+    options = Options.parse(given)
+    planner = Planner(Table("", "DataFrame"), options, _asked_types(options))
+    with TemporaryDirectory(prefix="headrace-") as folder:
+        paths = (Path(folder, str(number)) for number in count())
+        spool = paths.__next__
+        if isinstance(source, Stream):
+            found = [files.copied(source, None, spool)]
+        else:
+            found = files.find(source, spool)
+        reader = FileReader(found, options, Hints(planner.keeps_whole, planner.known_keys), spool)
+        for batch in reader.batches():
+            planner.meet(batch)
+            pairs = zip(batch.columns, planner.probes(batch), strict=True)
+            planner.learn(batch, [census.survey(*pair, options) for pair in pairs])
+        plan = planner.plan()
+        parts = [list(_values(batch, planner, plan)) for batch in reader.batches()]
+        for file in found:
+            file.check_unchanged()
+    fields = [Field(name, rule.type.base) for name, rule in plan.rules.items()]
+    return to_frame(fields, (_joined([part[n] for part in parts]) for n in range(len(fields))))
+
+
+def _asked_types(options: Options) -> dict[str, ColumnType]:
+    asked = {} if options.types == "text" else options.types
+    if unknown := sorted(set(asked.values()) - _TYPES.keys()):
+        raise UsageError(
+            f"`types` cannot name {unknown[0]} for a DataFrame.",
+            f"Choose from {', '.join(BUILT_IN)}, or give the task an `output_table`.",
+        )
+    return {name: _TYPES[type_name] for name, type_name in asked.items()}
+
+
+def _values(batch: Batch, planner: Planner, plan: Plan) -> Iterator[pa.Array]:
+    converted = convert(batch, planner.probes(batch), plan, planner.options)
+    if bad := batch.bad + converted.bad_rows(batch):
+        first = min(bad, key=lambda row: row.place.line)
+        raise Refused(str(first), first.hint or "Correct the row.")
+    for name, rule in plan.rules.items():
+        values = converted.values.get(name, pa.nulls(batch.size))
+        if rule.type.base in MOMENTS:  # They come as microseconds.
+            values = values.cast(pa.timestamp("us", "UTC" if "tz" in rule.type.base else None))
+        yield values.cast(pa.date32()) if rule.type.base == "date" else values
+
+
+def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
+    """A file that lacks the column gave NULLs of no type."""
+    kind = next((part.type for part in parts if part.type != pa.null()), pa.string())
+    return pa.chunked_array([part.cast(kind) for part in parts], kind)

@@ -1,0 +1,33 @@
+"""Every operator under a real scheduler, where each task is a process of its own."""
+
+import pytest
+
+from support.waiting import wait_for
+
+
+@pytest.mark.slow
+def test_every_operator_under_a_scheduler(live_airflow, dsn, db, tmp_path):
+    pytest.importorskip("astro")
+    (tmp_path / "ids_a.csv").write_text("id\n1\n2\n")
+    (tmp_path / "ids_b.csv").write_text("id\n3\n")
+    (tmp_path / "copy.sql").write_text("select * from {{ source }}")
+    environment = {"SDK_FOLDER": str(tmp_path)}
+    with live_airflow("tests/sdk/dags", dsn, environment=environment) as airflow:
+        airflow.unpause("sdk_consumer")
+        run = airflow.run("sdk_scheduled")
+        assert set(run.tasks.values()) == {"success"}, run.log
+        assert db.execute("select id from merged order by id").fetchall() == [(4,), (6,)]
+        assert sorted((tmp_path / "merged.csv").read_text().split()) == ["4", "6", "id"]
+        leftovers = "select tablename from pg_tables where tablename ~ '^(_tmp|staged)'"
+        assert db.execute(leftovers).fetchall() == []
+
+        wait_for(lambda: db.execute("select to_regclass('seen')").fetchone()[0], "the consumer")
+        assert db.execute("table seen").fetchall() == [(2,)]
+        events = airflow.api("GET", "/assets/events")["asset_events"]
+        counts = sorted((e["name"], e["extra"]["rows_inserted"]) for e in events)
+        assert counts == [
+            ("public.ids", 1),
+            ("public.ids", 2),
+            ("public.merged", 2),
+            ("public.staged", 2),
+        ]
