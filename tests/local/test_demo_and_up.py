@@ -79,6 +79,7 @@ def test_demo_keeps_to_its_own_database_and_fails_with_a_failed_dag(project):
     result = CliRunner().invoke(main, ["demo"], catch_exceptions=False)
     assert result.exit_code == 1
     assert "These DAGs failed: bad." in result.stderr
+    assert "divide: division by zero" in result.stdout
     assert "synthetic" in result.stdout
     assert re.search(r"success +good\n", result.stdout)
     assert re.search(r"public\.t: 1 row\nword\n-+\nseeded\n", result.stdout)

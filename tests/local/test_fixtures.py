@@ -23,7 +23,8 @@ def flaky():
 
     @task
     def broken(n):
-        assert n
+        if not n:
+            raise ValueError(PostgresHook().connection.password)
 
     second_time_lucky() >> broken.expand(n=[1, 0])
 
@@ -41,6 +42,7 @@ def test_run_dag_retries_at_once_and_reports_a_failure(run_dag, db, tmp_path):
         "broken[1]": "failed",
     }
     assert run.tries["second_time_lucky"] == 2
+    assert run.errors == {"broken": "***"}
     assert "got hello" in run.log
     assert db.execute("select n from t").fetchall() == [(7,)]
 

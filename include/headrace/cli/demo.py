@@ -1,6 +1,7 @@
 """`headrace demo`: run every example DAG, then show what they loaded."""
 
 import shutil
+import textwrap
 from itertools import accumulate
 
 import click
@@ -8,7 +9,7 @@ from psycopg import sql
 
 from headrace.cli.tables import print_table
 from headrace.errors import Refused
-from headrace.local import launch
+from headrace.local import launch, system
 from headrace.local.airflow import DagRun
 from headrace.local.project import Project
 from headrace.postgres.connection import Connection, connect
@@ -45,21 +46,22 @@ def command(live: bool) -> None:
             for schema, name in connection.execute(_TABLES).fetchall():
                 _print_preview(connection, schema, name)
     click.echo(f"\nConnect a SQL client to  {local.warehouse_dsn}")
-    click.echo('Postgres keeps running until "headrace stop".')
+    click.echo(f"Postgres keeps running until  {system.own_command()} stop")
     if not live:
-        click.echo('To see these runs in Airflow\'s UI: "headrace up --stand-in".')
-    if failed := [run.dag_id for run in runs if run.state != "success"]:
+        click.echo(f"See Airflow and its Loads page with  {system.own_command()} up --stand-in")
+    # A last task that always runs, such as a cleanup, can hide a failure from the run's state.
+    if failed := [run.dag_id for run in runs if "failed" in (run.state, *run.tasks.values())]:
         raise Refused(f"These DAGs failed: {', '.join(failed)}.", f"See {local.airflow.log}.")
 
 
 def _print_run(run: DagRun) -> None:
     state = click.style(f"{run.state:8}", fg="green" if run.state == "success" else "red")
-    notes = [
-        f"  ({outcome}: {', '.join(tasks)})"
-        for outcome in ("failed", "skipped")
-        if (tasks := sorted(task for task, found in run.tasks.items() if found == outcome))
-    ]
-    click.echo(f"  {state} {run.dag_id}{''.join(notes)}")
+    skipped = sorted(task for task, found in run.tasks.items() if found == "skipped")
+    click.echo(
+        f"  {state} {run.dag_id}" + (f"  (skipped: {', '.join(skipped)})" if skipped else "")
+    )
+    for task, error in run.errors.items():
+        click.echo(textwrap.indent(f"{task}: {error}", " " * 13))
 
 
 def _print_preview(connection: Connection, schema: str, name: str) -> None:

@@ -66,7 +66,7 @@ def _serve(local: launch.Launch, stand_in: bool) -> None:
 def _stop_postgres() -> None:
     server = embedded()
     if server.is_busy():
-        click.echo('Postgres is left running for another client. "headrace stop" stops it.')
+        click.echo(f"Postgres has another client, so it runs until  {system.own_command()} stop")
     else:
         server.stop()
         click.echo("Stopped. The data is kept.")

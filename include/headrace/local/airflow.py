@@ -28,6 +28,7 @@ class DagRun:
     tasks: dict[str, str]  # States. A mapped task's instances are named like "load[0]".
     tries: dict[str, int]
     log: str = field(repr=False)
+    errors: dict[str, str] = field(default_factory=dict)  # By task id.
 
 
 def require_airflow() -> None:
@@ -55,8 +56,8 @@ class Airflow:
 
     @property
     def log(self) -> Path:
-        """The output of the last `prepare` or `run_dags`."""
-        return self.home / "last-command.log"
+        """The output of the last `run_dags`."""
+        return self.home / "runs.log"
 
     @property
     def password(self) -> str:
@@ -73,7 +74,7 @@ class Airflow:
 
     def prepare(self, settings: Settings) -> None:
         """Create or upgrade the metadata database, then apply the settings to it."""
-        self._inside({"migrate": True, "settings": asdict(settings)})
+        self._inside({"migrate": True, "settings": asdict(settings)}, self.home / "prepare.log")
 
     def run_dags(
         self,
@@ -87,7 +88,7 @@ class Airflow:
         """Run one DAG, or every DAG, to its end with no scheduler. Retries do not wait."""
         when = logical_date and logical_date.isoformat()
         run = {"dag_id": dag_id, "conf": conf, "logical_date": when}
-        return self._inside({"settings": asdict(settings), "run": run}, on_run)
+        return self._inside({"settings": asdict(settings), "run": run}, self.log, on_run)
 
     def _configuration(self) -> dict[str, str]:
         keys = self._secrets()
@@ -138,11 +139,10 @@ class Airflow:
         return keys
 
     def _inside(
-        self, job: dict[str, Any], on_run: Callable[[DagRun], None] = lambda run: None
+        self, job: dict[str, Any], log: Path, on_run: Callable[[DagRun], None] = lambda run: None
     ) -> list[DagRun]:
         """Have inside_airflow.py do a job. It answers with a line of JSON for each DAG run."""
         environment = self.environment()
-        log = self.log
         command = [sys.executable, "-P", "-u", "-m", "headrace.local.inside_airflow"]
         runs = []
         with (

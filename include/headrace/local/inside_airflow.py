@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,9 +53,13 @@ def run_dags(
 ) -> Iterator[dict[str, Any]]:
     when = datetime.fromisoformat(logical_date) if logical_date else datetime.now(UTC)
     for dag in _parse(dag_id):
+        errors: dict[str, str] = {}
         for task in dag.tasks:
             task.retry_delay = timedelta(0)
             task.retry_exponential_backoff = 0
+            own = task.on_failure_callback or []
+            own = own if isinstance(own, list) else [own]
+            task.on_failure_callback = [*own, partial(_note_error, errors)]
         run = dag.test(logical_date=when, run_conf=conf)
         tasks = {
             ti.task_id + (f"[{ti.map_index}]" if ti.map_index >= 0 else ""): ti
@@ -65,7 +70,14 @@ def run_dags(
             "state": run.state,
             "tasks": {name: ti.state for name, ti in tasks.items()},
             "tries": {name: ti.try_number for name, ti in tasks.items()},
+            "errors": errors,
         }
+
+
+def _note_error(errors: dict[str, str], context: dict[str, Any]) -> None:
+    from airflow.sdk._shared.secrets_masker import redact
+
+    errors[context["ti"].task_id] = str(redact(str(context.get("exception"))))
 
 
 def _parse(dag_id: str | None) -> list[Any]:

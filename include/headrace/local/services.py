@@ -22,7 +22,7 @@ COMMANDS = {
     "triggerer": ["triggerer", "--skip-serve-logs"],
 }
 _START_SECONDS = 300
-_STOP_SECONDS = 20
+_STOP_SECONDS = 5  # A load that is cut short commits nothing.
 
 
 @dataclass

@@ -3,8 +3,11 @@
 import fcntl
 import os
 import pwd
+import shlex
+import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +27,13 @@ def home() -> Path:
     return (
         Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("headrace")
     )
+
+
+def own_command() -> str:
+    """How to type `headrace` here: `make` runs it from a virtualenv that is not on PATH."""
+    if shutil.which("headrace"):
+        return "headrace"
+    return shlex.quote(str(Path(sys.executable).parent / "headrace"))
 
 
 def private_folder(path: Path) -> Path:
