@@ -6,14 +6,27 @@ from itertools import chain
 from typing import IO
 
 _SIGN = "[=+\\-@\uff1d\uff0b\uff0d\uff20]"  # Some spreadsheets accept the full-width forms too.
-_NUMBER = r"[+-](?:\d[\d.,]*+|\.\d++)(?:[eE][+-]?\d++)?"
-# Where a formula starts. In many locales a spreadsheet splits a line at semicolons, not commas.
-_FORMULA = re.compile(rf'(?:^(?=\s*+{_SIGN})|(?<=[;\t])(?="?{_SIGN}))(?!\s*+{_NUMBER}(?:[;\t]|\Z))')
+_NUMBER = r"[+-](?:\.?\d[\d.,]*(?:[eE][+-]?\d++)?)?"  # Harmless, as is a lone sign.
+# In many locales a spreadsheet splits a line at semicolons, and takes commas for part of a cell.
+_FORMULA = re.compile(
+    rf'(?:\A(?=\s*+{_SIGN})|(?<=[;\t])(?="?{_SIGN}))(?!\s*+{_NUMBER}(?:[;\t]|\Z))'
+)
+_FORMULA_IN_LINE = re.compile(
+    "|".join(
+        rf'(?:\A|[{marks}\r\n])(?:[^\S\t\r\n]|")*+(?={_SIGN})(?!{_NUMBER}[" ]*+(?:[{marks}]|$))'
+        for marks in (r",;|\t", r";|\t")
+    )
+)
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|\A\Z')
 
 
 def is_formula(cell: str) -> bool:
     return _FORMULA.search(cell) is not None
+
+
+def holds_formula(line: str) -> bool:
+    """Whether a raw row of CSV has a formula, at whichever separator a spreadsheet splits it."""
+    return _FORMULA_IN_LINE.search(line) is not None
 
 
 def defuse(cell: str) -> str:

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from headrace.spreadsheet import write_csv
+from headrace.spreadsheet import holds_formula, write_csv
 
 
 def written(header, rows):
@@ -36,3 +36,17 @@ def test_no_formula_appears_when_a_spreadsheet_splits_at_semicolons():
 
 def test_null_and_empty_text_stay_apart():
     assert written(["a", "b", "c"], [[None, "", -3]]) == 'a,b,c\n,"",-3\n'
+
+
+@pytest.mark.parametrize(
+    "line", ["=1,a", '1,"=A1"', "1; @x", "1\t+A1", "a|-b", "1;-1,1+A1", '1,"-1\n*A1"', "1,-2+3"]
+)
+def test_a_formula_is_found_in_a_raw_row(line):
+    assert holds_formula(line + "\n")
+
+
+@pytest.mark.parametrize(
+    "line", ["1,-5,2027-01-01", '1,"-1,5",x', "1;-1,5;x", "1,-,a@b.example", "1,+49", "a=b,-1e-7"]
+)
+def test_a_raw_row_of_plain_values_has_no_formula(line):
+    assert not holds_formula(line + "\n")

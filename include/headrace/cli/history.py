@@ -1,0 +1,173 @@
+"""`headrace history`: what the ledger remembers."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+import msgspec
+
+from headrace.cli import to_option
+from headrace.cli.rejects import write_rejects
+from headrace.cli.tables import print_table, shown
+from headrace.errors import Refused, UsageError
+from headrace.postgres import history, ledger
+from headrace.postgres.connection import Connection, connect, describe, resolve_dsn
+from headrace.postgres.history import Load, Selection
+from headrace.schema.names import split_table
+
+_DEFAULT_LIMIT = 20
+_WHOLE_NUMBER = click.IntRange(0, 2**63 - 1)
+
+
+@click.command("history")
+@click.argument("load_id", metavar="[LOAD]", type=_WHOLE_NUMBER, required=False)
+@click.option("--table", metavar="[SCHEMA.]NAME", help="Only this table's loads.")
+@click.option("--status", type=click.Choice(history.STATUSES), help="Only loads that ended so.")
+@click.option(
+    "--limit",
+    type=_WHOLE_NUMBER,
+    metavar="N",
+    help=f"How many loads or rejected rows to print; 0 for all. Default: {_DEFAULT_LIMIT}.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@click.option(
+    "--write-rejects",
+    "path",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write LOAD's rejected rows as the source had them, to correct and load again.",
+)
+@click.option(
+    "--prune",
+    "days",
+    type=click.IntRange(0, 36_500),
+    metavar="DAYS",
+    help="Delete loads older than this, with their rejected rows. Loaded files stay known.",
+)
+@to_option
+def command(
+    load_id: int | None,
+    table: str | None,
+    status: str | None,
+    limit: int | None,
+    as_json: bool,
+    path: Path | None,
+    days: int | None,
+    to: str | None,
+) -> None:
+    """List past loads, or show one with its rejected rows.
+
+    \b
+      headrace history --table orders
+      headrace history 12
+      headrace history 12 --write-rejects fix.csv
+      headrace history --prune 90
+    """
+    if path and (load_id is None or limit is not None or as_json):
+        raise UsageError("--write-rejects needs a load's number, and takes no --limit or --json.")
+    if days is not None and (load_id is not None or limit is not None or as_json):
+        raise UsageError("--prune goes with --table and --status only.")
+    schema, name = (None, None) if table is None else split_table(table)
+    selection = Selection(id=load_id, table_schema=schema, table_name=name, status=status)
+    limit = _DEFAULT_LIMIT if limit is None else limit or None
+    opened = history.reading if days is None else connect
+    with opened(resolve_dsn(to)) as connection:
+        if days is not None:
+            _prune(connection, selection, days)
+        elif load_id is None:
+            _list(connection, selection, limit, as_json)
+        elif path:
+            _write(connection, _find(connection, selection), path)
+        else:
+            _show(connection, _find(connection, selection), limit, as_json)
+
+
+def _loads(connection: Connection, selection: Selection, limit: int | None) -> list[Load]:
+    return history.loads(connection, selection, limit) if ledger.exists(connection) else []
+
+
+def _find(connection: Connection, selection: Selection) -> Load:
+    if found := _loads(connection, selection, 1):
+        return found[0]
+    raise Refused(
+        f"There is no load {selection.id} in {describe(connection)}.",
+        "It may have been pruned. To list the loads, run: headrace history",
+    )
+
+
+def _list(connection: Connection, selection: Selection, limit: int | None, as_json: bool) -> None:
+    loads = _loads(connection, selection, limit)
+    if as_json:
+        click.echo(msgspec.json.encode(loads))
+    elif not loads:
+        click.echo(f"No loads found in {describe(connection)}.")
+    else:
+        counts = ["read", "inserted", "updated", "deleted", "rejected"]
+        headers = ["load", "started (UTC)", "status", "table", "mode", *counts, "seconds", "source"]
+        print_table(headers, (_listed(load, counts) for load in loads))
+
+
+def _listed(load: Load, counts: list[str]) -> list[object]:
+    numbers = [f"{load.counts[name]:,}" for name in counts]
+    about = [load.id, f"{load.started_at:%F %T}", load.status, load.table, load.mode]
+    return [*about, *numbers, f"{load.seconds:.2f}", load.source]
+
+
+def _show(connection: Connection, load: Load, limit: int | None, as_json: bool) -> None:
+    rejects = history.rejects(connection, load, limit)
+    if as_json:
+        _print_json(load, rejects)
+        return
+    for label, lines in _facts(load).items():
+        for n, line in enumerate(lines):
+            click.echo(f"{'' if n else label:9}{shown(line)}")
+    if load.rows_rejected:
+        click.echo()
+        rows = ([r.source, r.line, r.column_name or "-", r.reason, r.record] for r in rejects)
+        count = print_table(["source", "line", "column", "reason", "row"], rows)
+        click.echo(f"({count:,} of {load.rows_rejected:,} rejected rows)")
+
+
+def _facts(load: Load) -> dict[str, list[str]]:
+    counts = ", ".join(f"{n:,} {name}" for name, n in load.counts.items() if n)
+    index = "" if load.map_index in (None, -1) else f" [{load.map_index}]"
+    return {
+        "Load": [f"{load.id}, {load.status}"],
+        "Started": [f"{load.started_at:%F %T} UTC, took {load.seconds:.2f} s"],
+        "Source": [load.source],
+        "Table": [f"{load.table} ({load.mode})"],
+        "Task": [f"{load.dag_id}.{load.task_id}{index}, run {load.run_id}"] if load.dag_id else [],
+        "Rows": [counts or "none"],
+        "Schema": load.schema_changes,
+        "Notes": load.notes,
+        "Error": load.error.split("\n") if load.error else [],
+    }
+
+
+def _print_json(load: Load, rejects: Iterable[history.Reject]) -> None:
+    """The load's object with a `rejects` array, which is streamed because it can be huge."""
+    out = sys.stdout.buffer
+    out.write(msgspec.json.encode(load).removesuffix(b"}") + b',"rejects":[')
+    for n, reject in enumerate(rejects):
+        out.write((b"," if n else b"") + msgspec.json.encode(reject))
+    out.write(b"]}\n")
+
+
+def _write(connection: Connection, load: Load, path: Path) -> None:
+    paths = write_rejects(connection, load, path)
+    click.echo(f"Wrote the rejected rows of load {load.id}. Correct them, then run:")
+    parts = (load.table_schema, load.table_name)
+    table = ".".join(p if p.isidentifier() else '"' + p.replace('"', '""') + '"' for p in parts)
+    # Never the load's own `replace`, which would leave only the corrected rows in the table.
+    mode = ["--mode", "merge", "--key", "KEY"] if load.mode == "merge" else []
+    for written in paths:
+        words = ["headrace", "load", str(written), "--table", table, *mode]
+        click.echo("  " + shown(shlex.join(words)))
+    click.echo("Use the first load's other options too, except --encoding and --header.")
+
+
+def _prune(connection: Connection, selection: Selection, days: int) -> None:
+    count = history.prune(connection, selection, days) if ledger.exists(connection) else 0
+    click.echo(f"Pruned {count:,} load{'' if count == 1 else 's'} from {describe(connection)}.")

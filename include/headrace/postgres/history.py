@@ -1,0 +1,178 @@
+"""Read and prune the ledger. The `history` command and the Loads page both go through here."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from psycopg.rows import class_row
+
+from headrace.postgres.connection import Connection, connect
+
+STATUSES = ("loaded", "skipped", "failed")
+
+# Whether the table that a row `l` of the ledger names is still there. It needs no privilege.
+TABLE_EXISTS = """exists (
+    select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = l.table_schema::name and c.relname = l.table_name::name)"""
+
+
+class Load(msgspec.Struct):
+    """One row of `headrace.loads`."""
+
+    id: int
+    started_at: datetime
+    seconds: float
+    status: str
+    source: str
+    table_schema: str
+    table_name: str
+    mode: str
+    rows_read: int
+    rows_inserted: int
+    rows_updated: int
+    rows_unchanged: int
+    rows_deleted: int
+    rows_rejected: int
+    rows_superseded: int
+    schema_changes: list[str]
+    notes: list[str]
+    error: str | None
+    dag_id: str | None
+    task_id: str | None
+    run_id: str | None
+    map_index: int | None
+
+    @property
+    def table(self) -> str:
+        return ".".join(part for part in (self.table_schema, self.table_name) if part)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        fields = (name for name in self.__struct_fields__ if name.startswith("rows_"))
+        return {name.removeprefix("rows_"): getattr(self, name) for name in fields}
+
+
+class Reject(msgspec.Struct):
+    """One row of `headrace.rejects`."""
+
+    source: str
+    line: int
+    column_name: str | None
+    reason: str
+    header: str | None
+    record: str
+
+
+class Selection(msgspec.Struct, frozen=True, kw_only=True):
+    """Which loads to look at. A field left at None lets every load through."""
+
+    id: int | None = None
+    ids: list[int] | None = None
+    before: int | None = None
+    table_schema: str | None = None
+    table_name: str | None = None
+    status: str | None = None
+    dag_id: str | None = None
+    run_id: str | None = None
+    with_rejects: bool | None = None
+    with_schema_changes: bool | None = None
+    readable_dags: list[str] | None = None
+    """The DAGs whose loads the reader may see; "" stands for loads made outside Airflow."""
+
+    def narrowed(self, **fields: Any) -> "Selection":
+        return msgspec.structs.replace(self, **fields)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+    @property
+    def condition(self) -> str:
+        """SQL over `headrace.loads`, whose placeholders `parameters` fills."""
+        given = (name for name, value in self.parameters.items() if value is not None)
+        tests = (_CONDITIONS.get(name, f"{name} = %({name})s") for name in given)
+        return " and ".join(tests) or "true"
+
+
+_CONDITIONS = {
+    "ids": "id = any(%(ids)s::bigint[])",
+    "before": "id < %(before)s",
+    "with_rejects": "(rows_rejected > 0) = %(with_rejects)s",
+    "with_schema_changes": "(schema_changes <> '{}') = %(with_schema_changes)s",
+    "readable_dags": "coalesce(dag_id, '') = any(%(readable_dags)s)",
+}
+
+
+@contextmanager
+def reading(dsn: str) -> Iterator[Connection]:
+    """A connection that sees the ledger at one moment, and cannot write."""
+    with connect(dsn) as connection, connection.transaction():
+        connection.execute("set transaction isolation level repeatable read, read only")
+        connection.execute("set local timezone = 'UTC'; set local datestyle = 'ISO'")
+        yield connection
+
+
+def loads(connection: Connection, selection: Selection, limit: int | None = None) -> list[Load]:
+    """The selected loads, newest first."""
+    query = f"""
+        select {", ".join(Load.__struct_fields__)} from headrace.loads
+        where {selection.condition} order by id desc limit %(limit)s"""
+    cursor = connection.cursor(row_factory=class_row(Load))
+    return cursor.execute(query, {**selection.parameters, "limit": limit}).fetchall()
+
+
+def rejects(
+    connection: Connection,
+    load: Load,
+    limit: int | None = None,
+    offset: int = 0,
+    width: int = 2**31 - 1,
+) -> Iterator[Reject]:
+    """A load's rejected rows in source order, a few at a time, cut to `width` characters."""
+    query = """
+        select source, line, column_name, reason, header, left(record, %s) from headrace.rejects
+        where load_id = %s order by source, line limit %s offset %s"""
+    values = [width, load.id, limit, offset]
+    yield from (Reject(*row) for row in _stream(connection, query, values))
+
+
+def reject_headers(connection: Connection, load: Load) -> list[str | None]:
+    """The different headers among a load's rejected rows. None stands for JSON records."""
+    query = """
+        select header from headrace.rejects where load_id = %s
+        group by header order by min(source), header"""
+    return [header for (header,) in connection.execute(query, [load.id])]
+
+
+def original_lines(connection: Connection, load: Load, header: str | None) -> Iterator[str]:
+    """The rejected rows under one header, as a CSV or NDJSON file that can be loaded again."""
+    query = """
+        select record from headrace.rejects
+        where load_id = %s and header is not distinct from %s order by source, line"""
+    if header is not None:
+        yield header + "\n"
+    for (record,) in _stream(connection, query, [load.id, header]):
+        yield record + "\n"
+
+
+def prune(connection: Connection, selection: Selection, days: int) -> int:
+    """Delete selected loads older than `days`, with their rejected rows, and count them.
+
+    A table that still exists keeps its last load of each status, so its freshness stays known.
+    """
+    query = f"""
+        with newest as (
+            select table_schema, table_name, max(id) as id from headrace.loads
+            group by table_schema, table_name, status
+        )
+        delete from headrace.loads old
+        where {selection.condition} and started_at < now() - make_interval(days => %(days)s)
+            and not exists (select from newest l where l.id = old.id and {TABLE_EXISTS})"""
+    return connection.execute(query, {**selection.parameters, "days": days}).rowcount
+
+
+def _stream(connection: Connection, query: str, values: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
+    with connection.cursor("rejects") as cursor:
+        yield from cursor.execute(query, values)
