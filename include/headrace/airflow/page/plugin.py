@@ -1,0 +1,51 @@
+"""Registers the page. Every Airflow process imports this file, so it imports almost nothing."""
+
+from typing import Any
+from urllib.parse import quote
+
+from airflow.plugins_manager import AirflowPlugin
+
+
+class LoadsApp:
+    """Stands in for the web app, which is imported when the first request for it arrives."""
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        from headrace.airflow.page.app import app
+
+        await app(scope, receive, send)
+
+
+# Two-toned, because an image cannot follow the theme, or the menu's colour when it is selected.
+_ICON = "data:image/svg+xml," + quote(
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="#eef3f9" stroke="#3c5370"'
+    ' stroke-width="1.8" stroke-linejoin="round"><rect x="2" y="12" width="20" height="11" rx="2"/>'
+    '<path d="M2 17.5h20M9 1h6v6h4l-7 8-7-8h4z"/></svg>'
+)
+
+
+class LoadsPlugin(AirflowPlugin):
+    name = "headrace"
+    fastapi_apps = [{"name": "Loads", "app": LoadsApp(), "url_prefix": "/headrace"}]  # noqa: RUF012
+    # The addresses are relative, so that they hold when Airflow is served under a path.
+    external_views = [  # noqa: RUF012
+        {
+            "name": "Loads",
+            "destination": "nav",
+            "href": "headrace/",
+            "url_route": "loads",
+            "nav_top_level": True,
+            "icon": _ICON,
+        },
+        {
+            "name": "Loads",
+            "destination": "dag",
+            "href": "headrace/loads?dag={DAG_ID}",
+            "url_route": "dag-loads",
+        },
+        {
+            "name": "Loads",
+            "destination": "dag_run",
+            "href": "headrace/loads?dag={DAG_ID}&run={RUN_ID}",
+            "url_route": "run-loads",
+        },
+    ]

@@ -1,0 +1,71 @@
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+import headrace
+from headrace.airflow.page import summaries
+from headrace.airflow.page.charts import chart
+from headrace.airflow.page.summaries import Period
+from headrace.postgres import history
+from headrace.postgres.history import Selection
+
+
+def test_the_plugin_imports_nothing_of_the_page():
+    pytest.importorskip("airflow")
+    code = (
+        "import sys, airflow.plugins_manager; before = set(sys.modules);"
+        "import headrace.airflow.page.plugin; print(*sorted(set(sys.modules) - before))"
+    )
+    added = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert added.stdout.splitlines()[-1].split() == [
+        "headrace",
+        "headrace.airflow",
+        "headrace.airflow.page",
+        "headrace.airflow.page.plugin",
+        "headrace.errors",
+    ]
+
+
+def test_bars_stack_under_a_round_top_and_a_lone_reject_shows():
+    now = datetime.now(UTC)
+    plot = chart([Period(now, inserted=300_000, rejected=1), Period(now)], "inserted", "rejected")
+    assert plot.top == 400_000
+    assert [(p.series, p.y, p.height) for p in plot.bars[0].pieces] == [
+        ("inserted", 25, 75),
+        ("rejected", 23.5, 1.5),
+    ]
+    assert plot.bars[1].pieces == []
+
+
+@pytest.fixture
+def record(dsn, db):
+    """Load one row, then date the ledger's entry."""
+
+    def record(table, when="2025-03-01 12:00Z"):
+        load_id = headrace.load([{"a": 1}], table, dsn).load_id
+        db.execute("update headrace.loads set started_at = %s where id = %s", [when, load_id])
+
+    return record
+
+
+def test_days_are_summed_and_a_day_with_no_load_is_a_gap(dsn, record):
+    for when in ("2025-03-01 00:00Z", "2025-03-01 23:59Z", "2025-03-03 00:00Z"):
+        record("t", when)
+    with history.reading(dsn) as connection:
+        days = summaries.periods(connection, Selection(), "day")
+    assert [(day.start.day, day.inserted) for day in days[-3:]] == [(1, 2), (2, 0), (3, 1)]
+
+
+def test_a_dropped_table_shows_only_in_a_search(dsn, db, record):
+    for table in ("b", "a", "a", "temporary"):
+        record(table)
+    db.execute('drop table "temporary"')
+    with history.reading(dsn) as connection:
+        everything = summaries.overview(connection, Selection(), limit=50)
+        second = summaries.overview(connection, Selection(), limit=1, offset=1)
+        (dropped,) = summaries.overview(connection, Selection(), "TEMP").tables
+    assert [[load.id for load in table.recent] for table in everything.tables] == [[3, 2], [1]]
+    assert (second.count, second.tables[0].recent[0].table) == (2, "public.b")
+    assert not dropped.exists
