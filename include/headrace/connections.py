@@ -33,6 +33,12 @@ class Connection:
         from psycopg import ProgrammingError
         from psycopg.conninfo import make_conninfo
 
+        if self.conn_type not in ("postgres", "postgresql", ""):
+            raise Refused(
+                f'Connection "{self.conn_id}" is of type {self.conn_type}, '
+                "and Headrace works with Postgres only.",
+                "Name a connection of type postgres.",
+            )
         fields = {
             "host": self.host,
             "port": self.port,

@@ -13,6 +13,10 @@ from headrace.errors import UsageError
 Model = TypeVar("Model", bound=msgspec.Struct)
 
 
+class Strict(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """Settings in which an unknown name is a mistake."""
+
+
 class Invalid(UsageError):
     """`path` leads from the top of the settings to the one at fault."""
 

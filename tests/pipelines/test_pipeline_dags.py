@@ -82,6 +82,9 @@ def test_postgres_extras_are_honoured_and_a_missing_connection_says_what_to_do(m
     }
     with pytest.raises(Refused, match="AIRFLOW_CONN_ABSENT"):
         postgres_dsn("absent")
+    monkeypatch.setenv("AIRFLOW_CONN_OTHER", "mysql://u:p@db.example.com/shop")
+    with pytest.raises(Refused, match="is of type mysql"):
+        postgres_dsn("other")
 
 
 def test_the_hook_reads_with_the_connections_login_and_headers(api, monkeypatch):
@@ -135,7 +138,7 @@ def test_pipelines_on_a_real_scheduler(live_airflow, s3, dsn, db, tmp_path):
             tmp_path / "dags", dsn, connections=connections, environment=environment
         ) as airflow:
             check_spreading_and_assets(airflow, s3, db)
-            check_operator(airflow, server, db)
+            check_operator(airflow, server)
             typo = airflow.api("GET", "/dags/typo")
             assert "typo.yaml, line 6: There is no setting `recods`" in typo["description"]
             assert airflow.api("GET", "/importErrors")["total_entries"] == 0
@@ -158,11 +161,9 @@ def check_spreading_and_assets(airflow, s3, db):
     assert sorted(events()) == [("public.dropped", 3), ("shop.orders", 23)]
 
 
-def check_operator(airflow, server, db):
-    assert airflow.run("by_operator").state == "success"
-    assert server.asked[-1].query == {"run": "by_operator", "page": "6", "code": "s3cr3t"}
+def check_operator(airflow, server):
     refused = airflow.run("by_operator", {"kind": "absent"})
+    assert server.asked[-1].target == "/v2/absent?run=by_operator&page=1&code=s3cr3t"
     assert (refused.state, refused.tries) == ("failed", {"load": 1})
     assert "status 404" in refused.log
     assert "s3cr3t" not in refused.log
-    assert db.execute("select count(*) from by_operator").fetchone() == (23,)

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from headrace.cli import main
 from headrace.pipeline.environment import find_connection
-from pipelines.test_pipeline_files import API
+from pipelines.test_pipeline_files import API, manual
 from rest.api_server import ROWS, Reply, page_of
 
 
@@ -116,6 +116,18 @@ def test_a_run_killed_at_any_page_then_run_again_has_each_record_once(
     shop.trouble = lambda asked: None
     run(text)
     assert ids(db) == list(range(1, 12))
+
+
+def test_the_manuals_first_example_loads_a_paginated_api(run, api, db, monkeypatch):
+    def tickets(asked):
+        allowed = asked.headers["Authorization"] == "Bearer t0k3n"
+        return {"data": page_of(asked)} if allowed else Reply(status=401)
+
+    text = manual().split("```yaml\n")[1].split("```")[0]
+    assert len(text.splitlines()) <= 12
+    monkeypatch.setenv("TICKETS_TOKEN", "t0k3n")
+    run(text.replace("https://api.example.com", api(tickets).url))
+    assert ids(db, "support.tickets") == list(range(1, 24))
 
 
 def test_every_digit_and_nested_value_arrives(run, api, db):

@@ -74,6 +74,26 @@ def test_an_error_with_status_200_is_no_data(api):
 
 
 @pytest.mark.parametrize(
+    ("body", "is_error"),
+    [
+        ({"success": False, "data": []}, True),
+        ({"errors": [{"message": "Denied"}], "data": [{"id": 1}]}, True),
+        ({"status": "error", "message": "Quota", "data": None}, True),
+        ({"code": 429, "message": "Slow down", "data": []}, True),
+        ({"code": 200, "message": "OK", "data": []}, False),
+        ({"code": 404, "data": [{"error": "is data here"}]}, False),
+    ],
+)
+def test_the_usual_signs_of_an_error(api, body, is_error):
+    url = api(lambda asked: body).url
+    if is_error:
+        with pytest.raises(Refused, match="answered with an error"):
+            records(url, records="data")
+    else:
+        assert records(url, records="data") == body["data"]
+
+
+@pytest.mark.parametrize(
     "body",
     [
         b'{"data": [{"id": 1}, {"id"',

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import click
-import msgspec
 
 from headrace.cli import to_option
+from headrace.cli.load import json_option, print_report, progress_bar
 from headrace.errors import HeadraceError
 from headrace.pipeline.parse import read_pipeline
 from headrace.pipeline.run import run
@@ -17,7 +17,7 @@ from headrace.pipeline.run import run
 @to_option
 @click.option("--again", is_flag=True, help="Reset the cursor, or load known files again.")
 @click.option("--dry-run", is_flag=True, help="Report what the load would do, and change nothing.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@json_option
 def command(pipeline: Path, to: str | None, as_json: bool, **flags: bool) -> None:
     """Run a pipeline's YAML file once, without Airflow.
 
@@ -27,10 +27,12 @@ def command(pipeline: Path, to: str | None, as_json: bool, **flags: bool) -> Non
     \b
         headrace run dags/pipelines/orders_drop.yaml
     """
+    overrides = {name: True for name in flags if flags[name]}
     try:
-        report = run(read_pipeline(pipeline), to, **{name: True for name in flags if flags[name]})
+        with progress_bar(pipeline.stem) as progress:
+            report = run(read_pipeline(pipeline), to, progress=progress, **overrides)
     except HeadraceError as error:
         # Printed here, where the settings that a message names are YAML keys and not flags.
         click.echo(error, err=True)
         sys.exit(1)
-    click.echo(msgspec.json.encode(report) if as_json else report)
+    print_report(report, as_json)

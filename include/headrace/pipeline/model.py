@@ -11,19 +11,16 @@ from msgspec.structs import replace
 
 from headrace.connections import DEFAULT_POSTGRES
 from headrace.rest.settings import Access, Name, Resource
+from headrace.validation import Strict
 
 
-class _Strict(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class AfterTables(_Strict, frozen=True):
+class AfterTables(Strict, frozen=True):
     """Run once each of these tables has been loaded since the last run."""
 
     tables: Annotated[list[Name], Meta(min_length=1)]
 
 
-class Dag(_Strict, frozen=True):
+class Dag(Strict, frozen=True):
     schedule: Annotated[
         Name | AfterTables | None,
         Meta(description='A cron line, a preset such as "@hourly", or tables to wait for.'),
@@ -36,18 +33,18 @@ class Dag(_Strict, frozen=True):
     pool: Annotated[Name | None, Meta(description="The Airflow pool of its tasks.")] = None
 
 
-class Target(_Strict, frozen=True):
+class Target(Strict, frozen=True):
     table: Annotated[Name, Meta(description="`name` or `schema.name`.")]
     connection: Annotated[Name, Meta(description="A Postgres connection.")] = DEFAULT_POSTGRES
 
 
-class FileSource(_Strict, frozen=True):
+class FileSource(Strict, frozen=True):
     files: Annotated[Name, Meta(description="A path, a URL or a glob pattern.")]
     connection: Annotated[Name | None, Meta(description="The login for that storage.")] = None
     spread: Annotated[int, Meta(ge=1, description="The most tasks to share the files among.")] = 1
 
 
-class Address(_Strict, frozen=True):
+class Address(Strict, frozen=True):
     connection: Annotated[Name | None, Meta(description="An HTTP connection.")] = None
     url: Annotated[Name | None, Meta(description="The address, if there is no connection.")] = None
 
@@ -58,13 +55,13 @@ class Address(_Strict, frozen=True):
             raise ValueError("One of `connection`, `url` and `files` is needed")
 
 
-class ApiSource(_Strict, frozen=True):
+class ApiSource(Strict, frozen=True):
     address: Address
     access: Access
     resource: Resource
 
 
-class Pipeline(_Strict, frozen=True):
+class Pipeline(Strict, frozen=True):
     path: Path
     dag: Dag
     source: FileSource | ApiSource

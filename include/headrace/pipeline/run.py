@@ -19,6 +19,7 @@ from headrace.pipeline.environment import find_connection
 from headrace.pipeline.model import FileSource, Pipeline
 from headrace.pipeline.watch import arrived, no_files_yet
 from headrace.postgres.connection import connect, describe, resolve_dsn
+from headrace.progress import Progress
 from headrace.report import Report
 from headrace.rest.client import Client
 from headrace.rest.feed import RestFeed
@@ -29,7 +30,7 @@ from headrace.sources import Feed, Files, Stream
 from headrace.sources.files import shown
 
 
-def run(pipeline: Pipeline, to: str | None = None, **overrides: Any) -> Report:
+def run(pipeline: Pipeline, to: str | None, progress: Progress | None, **overrides: Any) -> Report:
     """Load into `to`, else HEADRACE_DSN, else the pipeline's target connection."""
     pipeline = pipeline.prepared(_without_templates)
     options, target = pipeline.options | overrides, pipeline.target
@@ -44,7 +45,7 @@ def run(pipeline: Pipeline, to: str | None = None, **overrides: Any) -> Report:
     with _source(pipeline) as source:
         if isinstance(source, Files) and not arrived(pipeline, source):
             return _nothing_yet(source, target.table, Options.parse(options), to)
-        return load(source, target.table, to, **options)
+        return load(source, target.table, to, progress=progress, **options)
 
 
 def _nothing_yet(files: Files, table: str, options: Options, dsn: str) -> Report:

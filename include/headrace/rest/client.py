@@ -138,15 +138,12 @@ class Client:
     def _attempt(
         self, request: Request, out: IO[bytes], limit: float, cancelled: threading.Event
     ) -> requests.Response:
-        self._pace.wait(cancelled)
-        if cancelled.is_set():
-            raise Unavailable(f"{self.describe(request)} was cancelled.")
         with self._translating(request):
-            answer = self._follow(request)
+            answer = self._follow(request, cancelled)
             if answer.status_code == 401 and isinstance(self._sign, Tokens):
                 answer.close()
                 self._sign.discard(answer.request)
-                answer = self._follow(request)
+                answer = self._follow(request, cancelled)
             self._save(request, answer, out, limit)
         return answer
 
@@ -156,11 +153,14 @@ class Client:
             self._save(request, self._send(self._bare, request, sign), out, LARGEST_RESPONSE)
         return out.getvalue()
 
-    def _follow(self, request: Request) -> requests.Response:
+    def _follow(self, request: Request, cancelled: threading.Event) -> requests.Response:
         """Redirects are followed here, as requests would carry all but one header elsewhere."""
         home = origin(self.server.base_url)
         hop = request
         for _ in range(_MOST_REDIRECTS):
+            self._pace.wait(cancelled)
+            if cancelled.is_set():
+                raise Unavailable(f"{self.describe(request)} was cancelled.")
             if origin(hop.url) == home:
                 answer = self._send(self.server.session, hop, self._sign)
             else:
@@ -187,6 +187,7 @@ class Client:
             headers={"Content-Type": "application/json"} if is_json else {},
             auth=sign,
             timeout=self.access.timeout or self.server.timeout or 60,
+            verify=session.verify,  # Or REQUESTS_CA_BUNDLE would overrule the connection.
             allow_redirects=False,
             stream=True,
         )
@@ -220,6 +221,9 @@ class Client:
                 return Unavailable(problem, f"The server asks for a wait of {wait:,.0f} s.")
             return _Passing(problem, status, wait)
         if status in (401, 403):
+            if origin(answer.url) != origin(request.url):
+                target = self.secrets.mask(answer.url.partition("?")[0])
+                return Refused(problem, f"It was redirected to {target}, which got no credentials.")
             return Refused(problem, "Check `auth` and its secret.")
         return Refused(problem, "Check the address and its parameters.")
 
@@ -243,3 +247,5 @@ class Client:
                 hint = "Name the authority's certificate file in the connection's `verify` extra."
                 raise Refused(problem, hint) from None
             raise _Passing(problem) from None
+        except OSError as error:
+            raise Unavailable(f"{self.describe(request)} failed: {error}.") from None

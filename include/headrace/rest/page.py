@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from headrace.errors import Refused, Unavailable, quoted
 from headrace.rest.client import Client, Response
-from headrace.rest.request import as_text, decode_exactly
+from headrace.rest.request import as_text, decode_exactly, encode_exactly
 from headrace.rest.settings import FirstPage, PageNumber, Resource
 
 Fields = dict[str, Raw]
@@ -21,6 +21,11 @@ _WRAPPERS = re.compile(r"meta(data)?|pag(e|ing|ination|einfo)|info|links|respons
 _TOTAL = re.compile(r"(x|xwp)?total(count|records|results|items|elements|entries)?")
 _TOTAL_PAGES = re.compile(r"(x|xwp)?totalpages|lastpage")
 _MORE = re.compile(r"(odata|x)?next(page)?(url|link|cursor|token|offset)?|has(more|next|nextpage)")
+
+# The usual ways to report a failure in spite of status 200.
+_ERRORS = ("error", "errors")
+_STATUSES = ("cod", "code", "status", "statusCode", "status_code")
+_FAILED = re.compile(r"[45]\d\d|error|fail(ed|ure)?", re.IGNORECASE)
 
 
 def children(raw: Raw) -> Fields:
@@ -70,17 +75,26 @@ class Page:
             ) from None
 
     def _check_success(self) -> None:
-        for path in self._resource.error_fields if isinstance(self._root, dict) else ():
-            if is_set(self.value(path)):
-                said = self.body if len(self.body) <= 300 else bytes(find(self._root, path) or b"")
-                raise Refused(
-                    f"{self.name} answered with an error: {self._client.excerpt(said)}.",
-                    f"Check the request. If {quoted(path)} is ordinary data, set `error_fields`.",
-                )
+        if path := next(self._error_fields(), None):
+            said = self.body if len(self.body) <= 300 else encode_exactly({path: self.value(path)})
+            raise Refused(
+                f"{self.name} answered with an error: {self._client.excerpt(said)}.",
+                f"Check the request. If {quoted(path)} is ordinary data, set `error_fields`.",
+            )
         for path, expected in self._resource.expect.items():
             if as_text(self.value(path)) != as_text(expected):
                 problem = f"does not have {quoted(path)} set to {as_text(expected)}"
                 raise self.refusal(problem, "Check the request, and `expect`.")
+
+    def _error_fields(self) -> Iterator[str]:
+        paths = self._resource.error_fields
+        if not isinstance(self._root, dict):
+            return
+        yield from (p for p in (_ERRORS if paths == "auto" else paths) if is_set(self.value(p)))
+        if paths == "auto":
+            yield from (name for name in ("ok", "success") if self.value(name) is False)
+            codes = _STATUSES if "message" in self._root else ()
+            yield from (name for name in codes if _FAILED.fullmatch(str(self.value(name))))
 
     def refusal(self, problem: str, hint: str) -> Refused:
         shown = self._client.excerpt(self.body)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta
+
+from headrace.validation import Strict
 
 Name = Annotated[str, Meta(min_length=1)]
 Param = Annotated[
@@ -12,11 +13,7 @@ Param = Annotated[
 _PLACE = "a dotted path in the response, or `header:` and a name"
 
 
-class _Strict(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
-    pass
-
-
-class _Login(_Strict, kw_only=True, frozen=True, tag_field="type"):
+class _Login(Strict, kw_only=True, frozen=True, tag_field="type"):
     secret_env: Annotated[
         Name | None,
         Meta(description="The environment variable to use instead of the connection's password."),
@@ -53,14 +50,14 @@ class OAuth2(_Login, frozen=True, tag="oauth2"):
     ] = None
     params: Annotated[
         dict[str, str], Meta(description="More fields of the token request, such as `scope`.")
-    ] = {}
+    ] = msgspec.field(default_factory=dict)
     credentials_in: Literal["header", "body"] = "header"
 
 
 Auth = Bearer | ApiKey | Basic | OAuth2
 
 
-class _Paging(_Strict, kw_only=True, frozen=True, tag_field="type"):
+class _Paging(Strict, kw_only=True, frozen=True, tag_field="type"):
     more: Annotated[
         Name | None, Meta(description=f"What is false or absent on the last page: {_PLACE}.")
     ] = None
@@ -110,14 +107,14 @@ class LinkHeader(_Linked, frozen=True, tag="link_header"):
     """Follow the `next` address of the Link header."""
 
 
-class FirstPage(_Strict, frozen=True, tag_field="type", tag="first_page"):
+class FirstPage(Strict, frozen=True, tag_field="type", tag="first_page"):
     """Take one page on purpose, though the API has more."""
 
 
 Pagination = PageNumber | Offset | Cursor | NextUrl | LinkHeader | FirstPage
 
 
-class Incremental(_Strict, frozen=True):
+class Incremental(Strict, frozen=True):
     """Ask only for records from the greatest `field` loaded so far."""
 
     field: Annotated[Name, Meta(description="A record's ISO date, ISO time or number.")]
@@ -132,11 +129,13 @@ class Incremental(_Strict, frozen=True):
     ] = None
 
 
-class Access(_Strict, kw_only=True, frozen=True):
+class Access(Strict, kw_only=True, frozen=True):
     """How to talk to a server."""
 
     auth: Auth | None = None
-    headers: Annotated[dict[str, str | int], Meta(description="Sent with every request.")] = {}
+    headers: Annotated[dict[str, str | int], Meta(description="Sent with every request.")] = (
+        msgspec.field(default_factory=dict)
+    )
     timeout: Annotated[
         Annotated[float, Meta(gt=0, le=86_400)] | None,
         Meta(description="Seconds of silence to bear. Default: the connection's, else 60."),
@@ -149,12 +148,14 @@ class Access(_Strict, kw_only=True, frozen=True):
     concurrency: Annotated[int, Meta(ge=1, le=10, description="Pages to fetch at once.")] = 4
 
 
-class Resource(_Strict, kw_only=True, frozen=True):
+class Resource(Strict, kw_only=True, frozen=True):
     """What to ask a server for, and where the records are in its answers."""
 
     path: Annotated[str, Meta(description="Added to the base address.")] = ""
     method: Literal["GET", "POST"] = "GET"
-    params: Annotated[dict[str, Any], Meta(description="The query; a list repeats its name.")] = {}
+    params: Annotated[dict[str, Any], Meta(description="The query; a list repeats its name.")] = (
+        msgspec.field(default_factory=dict)
+    )
     body: Annotated[dict[str, Any] | list[Any] | None, Meta(description="JSON to POST.")] = None
     records: Annotated[Name | None, Meta(description="The dotted path to the records.")] = None
     records_optional: Annotated[
@@ -165,11 +166,12 @@ class Resource(_Strict, kw_only=True, frozen=True):
         Meta(description=f"The record count: {_PLACE}; `auto` for the usual names; null for none."),
     ] = "auto"
     error_fields: Annotated[
-        list[Name], Meta(description="Paths that hold a value only when the request failed.")
-    ] = msgspec.field(default_factory=lambda: ["error", "errors"])
+        list[Name] | Literal["auto"],
+        Meta(description="Paths that hold a value only on failure; `auto` for the usual signs."),
+    ] = "auto"
     expect: Annotated[
         dict[str, str | int | bool], Meta(description="Values that every response must have.")
-    ] = {}
+    ] = msgspec.field(default_factory=dict)
     pagination: Pagination | None = None
     incremental: Incremental | None = None
 
