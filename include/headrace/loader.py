@@ -170,7 +170,7 @@ class _Attempt:
             report.notes.append(
                 f"A trigger turned away or redirected {report.rows_unchanged:,} rows."
             )
-        report.notes += [*outcome.plan.notes, *outcome.rejects.notes()]
+        report.notes += [*outcome.plan.notes, *outcome.notes]
 
     def _commit(self, source: Input, outcome: Outcome, target: Target, past: Past) -> None:
         connection, report = self._connection, self._report
@@ -178,6 +178,7 @@ class _Attempt:
         report.seconds = time.perf_counter() - self._clock
         if self._options.dry_run:
             report.status = "dry run"
+            report.notes += outcome.rejects.notes()
             run(connection, "rollback")
             return
         if self._has_ledger:
@@ -186,6 +187,7 @@ class _Attempt:
             )
             if outcome.rejects.count:
                 ledger.keep_rejects(connection, report.load_id, outcome.rejects)
+                report.notes += outcome.rejects.notes()
                 report.notes.append(
                     f"See the rejected rows with: headrace history {report.load_id}"
                 )
@@ -227,5 +229,6 @@ class _Attempt:
             report = Report(status="failed", source=old.source, mode=old.mode, **names)  # type: ignore[arg-type]
             report.seconds = time.perf_counter() - self._clock
             with suppress(HeadraceError), connect(dsn) as connection:
-                ledger.record(connection, report, self._started_at, self._task, str(error))
+                if ledger.exists(connection):
+                    ledger.record(connection, report, self._started_at, self._task, str(error))
         return error

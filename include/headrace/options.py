@@ -97,6 +97,9 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
     records: Annotated[
         str | None, Meta(description="The dotted path to the records in a JSON document.")
     ] = None
+    nesting: Annotated[
+        str, Meta(min_length=1, description="What joins the keys of nested objects in a name.")
+    ] = "_"
     sheet: Annotated[str | None, Meta(description="The name of the Excel sheet to load.")] = None
 
     def __post_init__(self) -> None:

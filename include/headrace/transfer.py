@@ -40,6 +40,7 @@ class Outcome:
     rejects: Rejects
     rows_read: int = 0
     lines_skipped: int = 0
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -146,6 +147,7 @@ class Transfer:
             outcome.rejects.add(work.bad)
             outcome.rows_read += work.batch.size + len(work.batch.bad)
             outcome.lines_skipped += work.batch.skipped
+            outcome.notes += work.batch.notes
             if work.payload:
                 yield work
 

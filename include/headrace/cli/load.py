@@ -18,7 +18,7 @@ from headrace.options import Options
 from headrace.progress import Progress
 from headrace.report import Report
 
-_BAR_AFTER_SECONDS = 0.3
+BAR_AFTER_SECONDS = 0.3
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 
@@ -84,7 +84,7 @@ def progress_bar(label: str) -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    due = time.monotonic() + _BAR_AFTER_SECONDS
+    due = time.monotonic() + BAR_AFTER_SECONDS
     with ExitStack() as stack:
 
         @cache

@@ -37,7 +37,7 @@ def merge(target: Target, plan: Plan, span: Span, options: Options) -> Moves:
     counted = "with removed as ({delete}) select count(*) from removed"
     moves = {"rows_superseded": compose(counted, delete=span.remove(compose(superseded, **parts)))}
     changing = [plan.rules[name] for name in span.values if name not in plan.key]
-    if changing and target.table.exists and options.keep_existing != "rows":
+    if changing and options.keep_existing != "rows":
         template = "coalesce({new}, {old})" if options.keep_existing == "values" else "{new}"
         values = [
             compose(template, new=sql.Identifier("s", r.name), old=sql.Identifier("t", r.name))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.postgres import numeric
-from headrace.schema.moments import DAY
+from headrace.schema.moments import DAY, FOREVER
 from headrace.schema.table import JSONS, MOMENTS, TEXTS, ColumnType
 
 SIGNATURE, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -74,12 +74,21 @@ def _value(values: pa.Array, base: str) -> tuple[list[Field], pa.Array | None]:
     if base == "bool":
         return [Field("u1", arrays.to_mask(values))], None
     if base in MOMENTS:
-        micros = arrays.to_numpy(values, np.int64) - _EPOCH_DAYS * DAY
-        return [Field(">i4", micros // DAY) if base == "date" else Field(">i8", micros)], None
+        return [_moment(arrays.to_numpy(values, np.int64), base)], None
     if base == "numeric":
         words, rest = numeric.encode(values)
         return [Field(">u2", word) for word in words], rest
     return [Field("u1", 1)] if base == "jsonb" else [], values.view(pa.binary())
+
+
+def _moment(micros: Numbers, base: str) -> Field:
+    since_2000 = micros - _EPOCH_DAYS * DAY
+    field = Field(">i4", since_2000 // DAY) if base == "date" else Field(">i8", since_2000)
+    if np.abs(micros).max() < FOREVER:
+        return field
+    ends = np.iinfo(field.format[1:])
+    endless = [micros == FOREVER, micros == -FOREVER]
+    return field._replace(values=np.select(endless, [ends.max, ends.min], field.values))
 
 
 def _pack(fields: Iterable[Field], size: int) -> pa.Array:

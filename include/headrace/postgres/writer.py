@@ -66,7 +66,7 @@ class Writer:
             first += ddl.hold_sequences(target)
         emptying = self._emptying(by_copy=not self._staged and not given) if replacing else []
         changes = ddl.changes(target, self._plan, emptied=replacing)
-        parking = [stage.create(self._types)] if self._staged and not given else []
+        parking = [stage.create(self._types)] if self._staged and self._types and not given else []
         results = run(self._connection, *first, *emptying, *changes, *parking)
         if emptying:
             counted = results[len(first) + 1]

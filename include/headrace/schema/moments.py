@@ -13,11 +13,12 @@ from headrace.arrays import Mask, Numbers
 from headrace.options import Options
 from headrace.schema.faults import Checked, Fault
 from headrace.schema.plan import Rule
-from headrace.schema.spellings import MONTHS, Shape, has_short_year
+from headrace.schema.spellings import INFINITY, MONTHS, Shape, has_short_year
 from headrace.schema.table import ColumnType
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+FOREVER = 2**63 - 1  # Stands for infinity, and its negative for -infinity.
 _EPOCH = datetime(1970, 1, 1)
 
 # Splits what a shape has already vouched for, so it can afford to be lax.
@@ -30,6 +31,8 @@ _FIELDS = (
 
 def objection(shape: Shape, rule: Rule, options: Options) -> tuple[str, str] | None:
     """Why no cell of this shape fits, and what to do about it."""
+    if shape == INFINITY:
+        return None
     if shape.family != "moment":
         return f"is not a {'date' if rule.type.base == 'date' else 'date and time'}", ""
     if shape.proves not in (None, rule.order):
@@ -47,6 +50,13 @@ def hint_for(value: str) -> str:
 
 
 def convert(cells: pa.Array, shapes: Collection[Shape], rule: Rule, options: Options) -> Checked:
+    if INFINITY in shapes:
+        endless = arrays.matches(cells, INFINITY.pattern)
+        values, faults = convert(
+            arrays.only(cells, ~endless), set(shapes) - {INFINITY}, rule, options
+        )
+        ends = np.where(arrays.to_mask(pc.starts_with(cells, "-")), -FOREVER, FOREVER)
+        return pc.if_else(arrays.from_numpy(endless), arrays.from_numpy(ends), values), faults
     zoned = {"timestamptz" in (shape.type, shape.stored_as) for shape in shapes}
     if len(zoned) == 1 and all(shape.plain for shape in shapes):
         local = np.full(len(cells), zoned == {False})

@@ -15,6 +15,7 @@ from headrace.errors import UsageError, quoted
 
 if TYPE_CHECKING:  # Parsing a DAG file imports this module, and must not import pyarrow.
     from headrace.batch import Header
+    from headrace.options import Options
 
 MAX_BYTES = 63
 SYSTEM_NAMES = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
@@ -92,7 +93,10 @@ def nested_keys(remembered: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
 
 
 def assign(
-    headers: Sequence[Header], columns: Iterable[str], remembered: Mapping[str, str], style: str
+    headers: Sequence[Header],
+    columns: Iterable[str],
+    remembered: Mapping[str, str],
+    options: Options,
 ) -> list[str]:
     """Name each header's column: one of `columns` where it matches, else a new name."""
     free = dict.fromkeys(columns)
@@ -102,7 +106,7 @@ def assign(
     by_clean_name = {fit(snake(name)): name for name in reversed(free)}
     ways: list[Callable[[Header], str | None]] = [
         lambda header: remembered.get(header_key(header)),
-        lambda header: fit(header.text),
+        lambda header: fit(options.nesting.join(header.path)),
         lambda header: by_clean_name.get(fit(snake(header.text)) or header.text),
         lambda header: any_case.get(header_key(header).lower()),
     ]
@@ -112,9 +116,10 @@ def assign(
                 names[position] = name
                 del free[name]
 
-    spell = {"snake": snake, "lower": str.lower, "upper": str.upper}.get(style, str)
+    spell = {"snake": snake, "lower": str.lower, "upper": str.upper}.get(options.names, str)
     bases = {
-        position: spell(header.text) or f"column_{position + 1}"
+        position: options.nesting.join(filter(None, map(spell, header.path)))
+        or f"column_{position + 1}"
         for position, header in enumerate(headers)
         if position not in names
     }

@@ -12,7 +12,7 @@ from headrace.arrays import Mask
 from headrace.schema import decimals
 from headrace.schema.faults import Checked, Fault
 from headrace.schema.plan import Rule
-from headrace.schema.spellings import BIGINT, NOT_FINITE, Shape
+from headrace.schema.spellings import BIGINT, INFINITY, NOT_FINITE, Shape
 from headrace.schema.table import FLOATS, INTEGER_BITS, ColumnType
 
 # What an unconstrained numeric holds before and after the point.
@@ -21,7 +21,9 @@ _MAX_WHOLE_DIGITS, _MAX_SCALE = 131_072, 16_383
 
 def objection(shape: Shape, rule: Rule) -> tuple[str, str] | None:
     """Why no cell of this shape fits, and what to do about it."""
-    if shape.family != "number" or (shape == NOT_FINITE and rule.type.base not in FLOATS):
+    if shape.family != "number" or (
+        shape in (NOT_FINITE, INFINITY) and rule.type.base not in FLOATS
+    ):
         return "is not a number", ""
     if shape.proves not in (None, rule.mark):
         return f'is not a number with "{rule.mark}" as its decimal mark', "Check `decimal`."
@@ -73,6 +75,8 @@ def _numeric_faults(cells: pa.Array, type_: ColumnType) -> list[Fault]:
         packed = type_.modifier - 4
         scale = ((packed & 0x7FF) ^ 1024) - 1024
         whole = (packed >> 16) - scale
+    elif type_.base == "money":
+        whole, scale = 17, 2
     elif decimals.has_exponent(cells) or arrays.lengths(cells).max(initial=0) > _MAX_SCALE:
         whole, scale = _MAX_WHOLE_DIGITS, _MAX_SCALE
     else:
@@ -92,7 +96,9 @@ def _floats(cells: pa.Array, type_: ColumnType) -> Checked:
     values = cells.cast(arrow_type)
     if arrays.lengths(cells).max(initial=0) <= safe_digits and not decimals.has_exponent(cells):
         return values, []
-    finite = arrays.present(cells) & ~arrays.matches(cells, NOT_FINITE.pattern)
+    finite = arrays.present(cells) & ~arrays.matches(
+        cells, f"{NOT_FINITE.pattern}|{INFINITY.pattern}"
+    )
     overflowed = finite & ~arrays.to_mask(pc.is_finite(values))
     written = decimals.take_apart(arrays.only(cells, finite)).reduced()
     shortest = arrays.only(values, finite & ~overflowed).cast(pa.string())

@@ -95,7 +95,7 @@ class Planner:
         header, table = Header(path), self.table
         if any(names.find(name, {header.text: [header]}) for name in self._asked):
             return True
-        (name,) = names.assign([header], table.columns, table.memory.headers, self.options.names)
+        (name,) = names.assign([header], table.columns, table.memory.headers, self.options)
         column = table.columns.get(name)
         rebuilt = (
             column and self.options.mode == "replace" and table.is_ours(name) and not column.pinned
@@ -152,7 +152,7 @@ class Planner:
         remembered = dict(self.table.memory.headers)
         self._layouts, self._sources = {}, defaultdict(list)
         for layout, headers in self._headers.items():
-            assigned = names.assign(headers, columns, remembered, self.options.names)
+            assigned = names.assign(headers, columns, remembered, self.options)
             self._layouts[layout] = dict(zip(headers, assigned, strict=True))
             for header, name in self._layouts[layout].items():
                 columns[name] = None

@@ -60,7 +60,8 @@ _LOST_PREFIX = "its leading zero or plus sign"
 
 SHORT = Shape("number", "bigint", r"-?(?:0|[1-9]\d{0,17})", plain=True)
 BIGINT = replace(SHORT, pattern=rf"-?(?:{_up_to(2**63 - 1)})|{-(2**63)}")
-NOT_FINITE = Shape("number", "text", "[+-]?(?i:inf|infinity|nan)", plain=True)
+NOT_FINITE = Shape("number", "text", "[+-]?(?i:inf|nan)", plain=True)
+INFINITY = replace(NOT_FINITE, pattern="[+-]?(?i:infinity)")  # Also a date, in Postgres.
 _INTEGERS = (SHORT, BIGINT, Shape("number", "numeric", f"-?{_WHOLE}", plain=True))
 _LITERAL = Shape("number", "numeric", rf"-?{_WHOLE}(?:\.\d+{_EXPONENT}?|{_EXPONENT})", plain=True)
 _UNMARKED = (
@@ -68,6 +69,7 @@ _UNMARKED = (
     Shape("number", "text", rf"-?{_WHOLE}[eE]\d{{1,3}}", plain=True),
     Shape("number", "text", _CODE, loses=_LOST_PREFIX),
     NOT_FINITE,
+    INFINITY,
 )
 
 
@@ -203,7 +205,7 @@ def shapes_of(dialect: Dialect, mark: str | None, order: str | None) -> tuple[Sh
     if dialect == "json":
         return tuple(_iso_moments())
     if dialect == "literal":
-        return (BOOLEAN, *_INTEGERS, _LITERAL, NOT_FINITE, *_iso_moments())
+        return (BOOLEAN, *_INTEGERS, _LITERAL, NOT_FINITE, INFINITY, *_iso_moments())
     return (BOOLEAN, *_numbers(dialect, mark), *_iso_moments(), *_local_moments(order))
 
 

@@ -2,12 +2,10 @@
 
 import csv
 import io
-import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import python_calamine as calamine
@@ -18,8 +16,6 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.sources import header
 from headrace.sources.arrow import rows_per_batch
-
-_ERROR_CELL = re.compile(rb' t="e"(?=[^<>]*>)')
 
 
 def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
@@ -50,43 +46,21 @@ def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
 def _read_sheet(path: Path, name: str, wanted: str | None) -> tuple[int, list[list[Any]]]:
     try:
         with path.open("rb") as file:
-            book = calamine.CalamineWorkbook.from_filelike(_with_errors_as_text(file))
-        if wanted is None:
-            visible = (
-                s.name
-                for s in book.sheets_metadata
-                if s.visible == calamine.SheetVisibleEnum.Visible
-            )
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
-        else:
-            sheets = [
-                book.get_sheet_by_name(s) for s in book.sheet_names if s.lower() == wanted.lower()
-            ]
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        visible = calamine.SheetVisibleEnum.Visible
+        sheets = [
+            book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            for sheet in book.sheets_metadata
+            if (sheet.name.lower() == wanted.lower() if wanted else sheet.visible == visible)
+        ]
+    except calamine.CalamineError as error:
         raise Refused(f"{name} cannot be read as a workbook: {error}.") from None
-    if len(sheets) > 1 or (wanted and not sheets):
+    filled = [(sheet.start[0] + 1, sheet) for sheet in sheets if sheet.start]
+    if len(filled) > 1 or (wanted and not sheets):
         problem = f"has no sheet {quoted(wanted)}" if wanted else "has several sheets with data"
         choices = ", ".join(map(quoted, book.sheet_names))
         raise Refused(f"{name} {problem}.", f"Name one in `sheet`: {choices}.")
-    if not sheets or not sheets[0].start:
-        return 1, []
-    return sheets[0].start[0] + 1, sheets[0].to_python()
-
-
-def _with_errors_as_text(file: IO[bytes]) -> IO[bytes]:
-    """calamine reads a cell such as #REF! as empty, so mark those as text before it does."""
-    if zipfile.is_zipfile(file):
-        book = zipfile.ZipFile(file)
-        sheets = [part for part in book.namelist() if "worksheets/" in part]
-        if any(_ERROR_CELL.search(book.read(part)) for part in sheets):
-            with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
-                for part in book.namelist():
-                    data = book.read(part)
-                    copy.writestr(
-                        part, _ERROR_CELL.sub(rb' t="str"', data) if part in sheets else data
-                    )
-    file.seek(0)
-    return file
+    return (filled[0][0], filled[0][1].to_python(preserve_errors=True)) if filled else (1, [])
 
 
 def _has_value(cell: Any) -> bool:
@@ -98,6 +72,8 @@ def _spell(cell: Any) -> str:
         return cell
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
+    if isinstance(cell, calamine.CellError):
+        return cell.value
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, timedelta):

@@ -165,7 +165,7 @@ def _web(url: str, spool: Spool) -> File:
     from headrace.sources.web import download
 
     name, query = shown(url), urlsplit(url).query
-    location = f"{name}#{xxhash.xxh3_128_hexdigest(query)}" if query else name
+    location = f"{name}#{xxhash.xxh3_128_hexdigest(query.encode())}" if query else name
     return copied(Stream(name, partial(download, url, name)), location, spool)
 
 

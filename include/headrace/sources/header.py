@@ -44,7 +44,7 @@ def _family(cell: str) -> str | None:
     if not cell or cell.lower() in spellings.NULL_WORDS:
         return None
     shape = spellings.classify(cell[:100])
-    return "other" if shape == spellings.NOT_FINITE else shape.family
+    return "other" if shape in (spellings.NOT_FINITE, spellings.INFINITY) else shape.family
 
 
 def _column(rows: Sequence[Row], position: int) -> list[str]:

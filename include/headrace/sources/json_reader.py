@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, compress
 from operator import attrgetter
 from typing import Any
 
@@ -71,11 +71,7 @@ class Flattener:
 
     def to_batch(self, group: list[Chunk]) -> Batch:
         starts = [0, *accumulate(len(chunk.records) for chunk in group)]
-        records = (
-            [record for chunk in group for record in chunk.records]
-            if group[1:]
-            else group[0].records
-        )
+        records = list(chain.from_iterable(chunk.records for chunk in group))
         self._source = group[0].name
 
         def place(record: int) -> Place:
@@ -85,22 +81,16 @@ class Flattener:
         kept: Sequence[int] = range(len(records))
         bad = []
         # Look at records one by one only after a fault, and closely only if the fault persists.
-        for inspect in (_syntax_fault, _structure_fault, None):
-            try:
-                columns = dict(self._flatten(self._root, records, strict=bool(inspect)))
-                break
-            except (msgspec.DecodeError, RecursionError, _Suspect):
-                assert inspect
-                faults = list(map(inspect, records))
-                for number, fault in zip(kept, faults, strict=True):
-                    if fault is _TOO_DEEP:
-                        raise too_deep(place(number))
-                    if fault:
-                        bad.append(BadRow(place(number), fault))
-                kept = [number for number, fault in zip(kept, faults, strict=True) if not fault]
-                records = [
-                    record for record, fault in zip(records, faults, strict=True) if not fault
-                ]
+        inspections = [_syntax_fault, _structure_fault]
+        while (columns := self._columns(records, strict=bool(inspections))) is None:
+            faults = dict(zip(kept, map(inspections.pop(0), records), strict=True))
+            for number, fault in faults.items():
+                if fault is _TOO_DEEP:
+                    raise too_deep(place(number))
+                if fault:
+                    bad.append(BadRow(place(number), fault))
+            records = list(compress(records, (not fault for fault in faults.values())))
+            kept = [number for number, fault in faults.items() if not fault]
         return Batch(
             layout="json",
             headers=tuple(columns),
@@ -109,11 +99,20 @@ class Flattener:
             locate=lambda row: place(kept[row]),
             bad=bad,
             skipped=sum(chunk.skipped for chunk in group),
+            notes=_envelope_notes(columns) if len(kept) == 1 and place(0).line == 1 else [],
         )
+
+    def _columns(self, records: list[Record], strict: bool) -> dict[Header, Column] | None:
+        try:
+            return dict(self._flatten(self._root, records, strict))
+        except (msgspec.DecodeError, RecursionError, _Suspect):
+            return None
 
     def _flatten(
         self, node: _Node, values: Sequence[Record], strict: bool
     ) -> Iterator[tuple[Header, Column]]:
+        if len(node.path) >= MAX_DEPTH:
+            raise _Suspect
         data = b"[%b]" % b",".join(values)
         members = [Tokens(raws) for raws in self._members(node, data, len(values))]
         # Decoding keeps the last of repeated keys, so a repeat shows as quotes that went missing.
@@ -123,17 +122,9 @@ class Flattener:
         for child, member in zip(list(node.children.values()), members, strict=True):
             child.whole |= not member.starting(b" n{").all()
             if not child.whole and (child.children or member.present.any()):
-                if len(child.path) >= MAX_DEPTH:
-                    raise _Suspect
-                nested = list(self._flatten(child, member.values, strict))
-                if nested:
-                    yield from nested
-                    continue
-            column = member.column()
-            if column.declared and np.diff(member.bounds).max() > 2 * (MAX_DEPTH - len(child.path)):
-                if outline(member.data)[1].max() + len(child.path) > MAX_DEPTH:
-                    raise _Suspect
-            yield Header(child.path), column
+                yield from self._flatten(child, member.values, strict)
+            if child.whole or not child.children:
+                yield Header(child.path), _leaf(child, member)
 
     def _members(self, node: _Node, data: bytes, count: int) -> list[list[Record]]:
         """Each key's values, in the order of the node's children."""
@@ -160,6 +151,26 @@ class Flattener:
             # An object that is null in all these records must still clear its columns in a merge.
             for known in self._hints.known_keys(path):
                 self._add(child, known)
+
+
+def _leaf(node: _Node, tokens: Tokens) -> Column:
+    column = tokens.column()
+    room = MAX_DEPTH - len(node.path)
+    may_be_deep = column.declared and np.diff(tokens.bounds).max() > 2 * room
+    if may_be_deep and outline(tokens.data)[1].max() > room:
+        raise _Suspect
+    if node.children:  # Other records have objects here.
+        column.declared = "jsonb"
+    return column
+
+
+def _envelope_notes(columns: dict[Header, Column]) -> list[str]:
+    """A lone record that holds an array of objects is probably an API's wrapping around them."""
+    return [
+        f"To load {quoted('.'.join(header.path))} as rows, name it in `records`."
+        for header, column in columns.items()
+        if column.declared and re.match(r"\[\s*\{", column.values[0].as_py() or "")
+    ][:1]
 
 
 def _filled(objects: list[Any], blank: Any, count: int, node: _Node) -> list[Any]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import msgspec
 import numpy as np
@@ -143,7 +143,7 @@ def _decode(text: Text, end: int, lead: bytes, tail: bytes) -> Chunk:
         for record in records:
             starts.append(data.index(record, position))
             position = starts[-1] + len(record)
-        gaps = (count_lines(data[a:b]) for a, b in zip(starts, starts[1:], strict=False))
+        gaps = (count_lines(data[a:b]) for a, b in pairwise(starts))
         return list(accumulate(gaps, initial=first))[1:]
 
     return Chunk(text.name, records, cache(lines), len(data))
@@ -168,6 +168,8 @@ def _under(text: Text, path: str) -> Iterator[Chunk]:
     """The records at a dotted path, in one document or several. All around them is checked too."""
     found = False
     while text.buffer:
+        if text.buffer.startswith(b"["):
+            raise Refused(f"{text.place()}: this is an array itself.", "Leave `records` out.")
         start, envelope = text.place(), b""
         while at := _seek(text, envelope, path.split(".")):
             envelope += text.take(at)

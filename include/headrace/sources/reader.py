@@ -90,7 +90,7 @@ def digest_of(batches: Batches) -> str:
     digest = xxhash.xxh3_128()
     for batch in batches():
         values = [column.values for column in batch.columns]
-        digest.update(repr(batch.headers))
+        digest.update(repr(batch.headers).encode())
         digest.update(pa.RecordBatch.from_arrays(values, [""] * len(values)).serialize())
     return digest.hexdigest()
 

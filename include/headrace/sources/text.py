@@ -12,7 +12,7 @@ from headrace.batch import Place
 from headrace.errors import Refused
 
 CHUNK_BYTES = 2 << 20
-HEAD_BYTES = 1 << 18
+FIRST_CHUNK_BYTES = 1 << 17  # Small, so that Postgres has work soon.
 MAX_ROW_BYTES = 64 << 20
 
 _BOMS = {
@@ -38,7 +38,7 @@ class Text:
         self._encoding = codecs.lookup(bom or encoding or "utf-8").name
         self._decoder = codecs.getincrementaldecoder(self._encoding)("headrace")
         self.buffer = self._recode(start.removeprefix(codecs.BOM_UTF8))
-        self._read_more(HEAD_BYTES)
+        self._read_more(FIRST_CHUNK_BYTES)
         self.head = self.buffer
 
     def fill(self, hint: str = "") -> None:
@@ -46,7 +46,8 @@ class Text:
         room = MAX_ROW_BYTES + 2 - len(self.buffer)
         if room <= 0:
             limit = MAX_ROW_BYTES >> 20
-            raise Refused(f"{self.place()}: this row is over the limit of {limit} MiB.", hint)
+            place = self.place(len(self.buffer) - len(self.buffer.lstrip(b", \t\r\n")))
+            raise Refused(f"{place}: this row is over the limit of {limit} MiB.", hint)
         self._read_more(min(max(CHUNK_BYTES, len(self.buffer)), room))
 
     def take(self, size: int) -> bytes:
@@ -127,7 +128,7 @@ def gather(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
             group, size = [], 0
         group.append(piece)
         size += piece.size
-        if size >= CHUNK_BYTES // 16:
+        if size >= FIRST_CHUNK_BYTES // 2:
             yield group
             group, size = [], 0
     if group:
