@@ -135,7 +135,7 @@ def _number(text: str) -> float | Decimal:
     return rounded if Decimal(repr(rounded)) == exact else exact
 
 
-class _IntervalLoader(Loader):
+class IntervalLoader(Loader):
     """psycopg's own would count a month as 30 days."""
 
     def load(self, data: Buffer) -> dt.timedelta:
@@ -153,13 +153,13 @@ class _IntervalLoader(Loader):
 
 def _parse(type_name: str, column: Any) -> list[Any]:
     adapters = AdaptersMap(psycopg.adapters)
-    adapters.register_loader("interval", _IntervalLoader)
-    set_json_loads(_json, adapters)
+    adapters.register_loader("interval", IntervalLoader)
+    set_json_loads(exact_json, adapters)
     if type_name.removesuffix("[]") not in (*_ARROW, *_OBJECTS):
         type_name = "text" if type_name == "box[]" else "text[]"  # Boxes hold bare commas.
     load = Transformer(adapters).get_loader(adapters.types.get_oid(type_name), Format.TEXT).load
     return [None if text is None else load(text) for text in column.cast(pa.binary()).to_pylist()]
 
 
-def _json(text: str | bytes) -> Any:
+def exact_json(text: str | bytes) -> Any:
     return json.loads(text, parse_float=_number)

@@ -54,7 +54,7 @@ def test_a_table_that_is_read_and_appended_again_has_equal_rows(dsn, db):
         create type mood as enum ('sad', 'ok');
         create table t as select 'ok'::mood, gen_random_uuid() as id, 19.99::numeric(6, 2) as price,
             array[1, null] as numbers, array['a,b', ''] as words, '{"a": [1]}'::jsonb as doc,
-            0.1::real as ratio, interval '1 month' as term,
+            0.1::real as ratio, 'infinity'::date as until, interval '1 month' as term,
             now() as at, '10.0.0.0/8'::cidr as net, int4range(1, 5) as span;
         create table again (like t);
         """

@@ -39,6 +39,7 @@ SETUP = """
     create table counted as table upserted;
     create table appended as table upserted;
     create table doomed ();
+    create table doomed_too ();
     create table "Narrow" (zip text, id int);
     create table viewed (id bigint, "Dated" boolean);
     create view report as select id from viewed;
@@ -137,6 +138,8 @@ def test_every_task_succeeds_and_logs_no_password(run):
         ("created", [(2, "new"), (3, "new")]),
         # mapped tasks, each with a temporary table of its own
         ("(select id, v from gathered) t", [(1, "a"), (2, "b")]),
+        ("numbers", [(1,), (2,)]),
+        ("age_0", [(2, True)]),
         # run_raw_sql, and export_to_file of a DataFrame
         ("counted", []),
         ("reloaded", ROWS),
@@ -149,7 +152,7 @@ def test_rows(run, table, expected):
 def test_names_follow_the_sdk(run):
     assert list(columns(run, "people")) == ["id", "Age", "zip"]
     assert list(columns(run, "tmp_astro.mixedcase")) == ["id", "age", "zip"]
-    assert list(columns(run, "nested")) == ["id", "at_City"]
+    assert list(columns(run, "nested")) == ["id", "at__City"]
 
 
 def test_declared_columns_make_the_table(run):
@@ -191,6 +194,8 @@ def test_query_results(received):
         {"id": None, "price": Decimal("12345678901234567890.12"), "at": None},
     ]
     assert (received["listed"], received["count"], received["nothing"]) == ([[1], [2]], 2, None)
+    assert received["echoes"] == [[[7]]]
+    assert received["odd"] == [["10.0.0.1/8", "[1,3)", "1 mon"]]
 
 
 def test_get_file_list(run, received):
@@ -198,6 +203,7 @@ def test_get_file_list(run, received):
 
 
 def test_csv_export(run):
+    assert (run.folder / "each.csv").read_text() == PEOPLE
     assert (run.folder / "out.csv").read_text().splitlines() == [
         "id,price,note,ok,at,doc",
         '9007199254740993,0.1,=1+1,true,2024-02-29 10:00:00.000001,"{""a"": 1}"',

@@ -104,7 +104,7 @@ def test_an_argument_that_cannot_be_honoured_is_refused_by_name(name, make):
 
 def test_pandas_options_combine_with_our_own():
     pandas = PandasLoadOptions(dtype={"a": "Int64"}, kwargs={"header": None, "dayfirst": True})
-    assert translate([pandas, HeadraceOptions(types={"b": "uuid"})]) == {
+    assert translate([pandas, HeadraceOptions(types={"b": "uuid"})], reads_file=True) == {
         "types": {"a": "bigint", "b": "uuid"},
         "header": "none",
         "date_order": "dmy",

@@ -1,7 +1,10 @@
 """Every operator under a real scheduler, where each task is a process of its own."""
 
+import shutil
+
 import pytest
 
+from support.isolation import ROOT
 from support.waiting import wait_for
 
 
@@ -11,8 +14,10 @@ def test_every_operator_under_a_scheduler(live_airflow, dsn, db, tmp_path):
     (tmp_path / "ids_a.csv").write_text("id\n1\n2\n")
     (tmp_path / "ids_b.csv").write_text("id\n3\n")
     (tmp_path / "copy.sql").write_text("select * from {{ source }}")
+    for name in ("sdk_common.py", "sdk_scheduled.py"):
+        shutil.copy(ROOT / "tests/sdk/dags" / name, tmp_path)
     environment = {"SDK_FOLDER": str(tmp_path)}
-    with live_airflow("tests/sdk/dags", dsn, environment=environment) as airflow:
+    with live_airflow(tmp_path, dsn, environment=environment) as airflow:
         airflow.unpause("sdk_consumer")
         run = airflow.run("sdk_scheduled")
         assert set(run.tasks.values()) == {"success"}, run.log

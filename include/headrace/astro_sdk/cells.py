@@ -2,7 +2,6 @@
 
 import base64
 import datetime as dt
-import ipaddress
 import json
 from collections import namedtuple
 from collections.abc import Callable
@@ -42,8 +41,6 @@ _CODECS: dict[type, _Codec] = {
     dt.datetime: (dt.datetime.isoformat, dt.datetime.fromisoformat),
     dt.time: (dt.time.isoformat, dt.time.fromisoformat),
     dt.timedelta: (lambda v: [v.days, v.seconds, v.microseconds], lambda v: dt.timedelta(*v)),
-    ipaddress.IPv4Address: (str, ipaddress.ip_address),
-    ipaddress.IPv6Address: (str, ipaddress.ip_address),
     pd.Timestamp: (
         _timestamp,
         lambda v: pd.Timestamp(v[0], tz=v[1]) if v[1] else pd.Timestamp(v[0]),

@@ -116,10 +116,17 @@ def _write_frame(frame: pd.DataFrame, kind: str, out: IO[bytes]) -> None:
     elif kind == "xlsx":
         _write_excel(frame, out)
     elif kind == "csv":
-        objects = [name for name in frame if frame[name].dtype == object]
-        frame.assign(**{name: _flat(frame[name]) for name in objects}).to_csv(out, index=False)
+        _write_csv(frame, out)
     else:
         pyarrow.parquet.write_table(pa.table({name: _arrow(frame[name]) for name in frame}), out)
+
+
+def _write_csv(frame: pd.DataFrame, out: IO[bytes]) -> None:
+    empty = uuid.uuid4().hex  # Stands in for empty text, which pandas would write as it does NULL.
+    objects = (name for name in frame if frame[name].dtype.kind == "O")
+    flat = {name: _flat(frame[name]) for name in objects}
+    frame = frame.assign(**{n: c.mask(c.isin([""]), empty) for n, c in flat.items()})
+    out.write(frame.to_csv(index=False).replace(empty, '""').encode())
 
 
 def _rows(frame: pd.DataFrame) -> Iterable[Any]:

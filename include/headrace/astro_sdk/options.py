@@ -147,7 +147,7 @@ _PANDAS: dict[str, Callable[[Any], dict[str, Any] | None]] = {
     "encoding": _text("encoding"),
     "header": _header,
     "lines": lambda lines: {"format": "ndjson" if lines else "json"},
-    "normalize_sep": lambda separator: {} if separator == "_" else None,
+    "normalize_sep": _text("nesting"),
     "sep": _text("delimiter"),
     "sheet_name": _text("sheet"),
     "skiprows": _skip,

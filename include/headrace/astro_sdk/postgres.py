@@ -19,7 +19,7 @@ from headrace.airflow.connections import postgres_dsn
 from headrace.airflow.task import run_load
 from headrace.astro_sdk.ddl import create_declared, qualified_name, quote
 from headrace.astro_sdk.options import write_options
-from headrace.astro_sdk.results import Result
+from headrace.astro_sdk.results import Result, exact_cursor
 from headrace.astro_sdk.statements import bind
 from headrace.astro_sdk.tables import address, identifier, in_schema, spellings
 from headrace.errors import Refused, UsageError
@@ -102,7 +102,7 @@ class PostgresDatabase(BaseDatabase):
         with self.transaction() as connection:
             for step in self.steps(modifier.pre_queries, parameters):
                 step(connection)
-            cursor = connection.execute(bind(str(sql), parameters or {}))
+            cursor = exact_cursor(connection).execute(bind(str(sql), parameters or {}))
             for step in self.steps(modifier.post_queries, parameters):
                 step(connection)
             return handler(Result(cursor)) if handler else None

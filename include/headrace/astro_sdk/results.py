@@ -4,9 +4,32 @@ from typing import Any
 
 import pandas as pd
 import psycopg
+from psycopg.adapt import Buffer
+from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
 from sqlalchemy.engine.result import IteratorResult, SimpleResultMetaData
 
-from headrace.frames import from_result
+from headrace.frames import IntervalLoader, exact_json, from_result
+from headrace.postgres.connection import Connection
+
+
+class _IntervalOrText(IntervalLoader):
+    def load(self, data: Buffer) -> Any:
+        try:
+            return super().load(data)
+        except psycopg.DataError:
+            return bytes(data).decode()
+
+
+def exact_cursor(connection: Connection) -> psycopg.Cursor[Any]:
+    """Its values are not rounded, and are of types that can be passed between tasks."""
+    cursor = connection.cursor()
+    cursor.adapters.register_loader("interval", _IntervalOrText)
+    set_json_loads(exact_json, cursor)
+    for info in cursor.adapters.types:
+        if info.name.endswith(("range", "inet", "cidr")):
+            cursor.adapters.register_loader(info.oid, TextLoader)
+    return cursor
 
 
 class Result(IteratorResult[Any]):

@@ -97,7 +97,7 @@ with DAG("sdk_arguments", schedule=None, template_searchpath=str(FOLDER)):
         kwargs={"skiprows": 1, "na_values": ["-"]},
     )
     load("colons.csv", "pandas_options", load_options=[pandas_options])
-    load("nested.ndjson", "nested")
+    load("nested.ndjson", "nested", ndjson_normalize_sep="__")
     columns = [
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("Age", sa.SmallInteger),
@@ -153,10 +153,37 @@ with DAG("sdk_arguments", schedule=None, template_searchpath=str(FOLDER)):
     copies = (
         copy.override(task_id="copy_each").partial(output_table=temporary()).expand(frame=loaded)
     )
-    each = aql.AppendOperator.partial(task_id="append_each", target_table=table("gathered"))
-    each.expand(source_table=copies)
+    appending = aql.AppendOperator.partial(task_id="append_each", target_table=table("gathered"))
+    appending.expand(source_table=copies)
+
+    def each(operator, **arguments):
+        return operator.partial(task_id=f"each_{operator.__name__}", **arguments)
+
+    queried = each(aql.TransformOperator, sql="select {{ n }} as n", conn_id=CONN)
+    queried = queried.expand(parameters=[{"n": 1}, {"n": 2}]).output
+    ages = older_than.override(task_id="each_age", output_table=table("age_{{ ti.map_index }}"))
+    ages.partial(people=people).expand(age=[30])
+    merging = {"columns": [], "target_conflict_columns": ["n"], "if_conflicts": "update"}
+    merged = each(aql.MergeOperator, target_table=table("numbers"), **merging)
+    merged = merged.expand(source_table=queried).output
+    positive = {"positive": {"check_statement": "n > 0"}}
+    each(aql.SQLCheckOperator, checks=positive).expand(dataset=queried)
+    each(aql.ColumnCheckOperator, column_mapping={"n": {"min": {"geq_to": 1}}}).expand(
+        dataset=merged
+    )
+    each(aql.ExportToFileOperator, input_data=people).expand(output_file=[file("each.csv")])
+    each(aql.DropTableOperator).expand(table=[table("doomed_too")])
+    echo = aql.run_raw_sql(
+        lambda n: "select {{ n }}", conn_id=CONN, task_id="echo", results_format="list"
+    )
 
     received = {
+        "echoes": echo.expand(n=[7]),
+        "odd": raw(
+            "odd",
+            "select '10.0.0.1/8'::inet, int4range(1, 3), interval '1 month'",
+            results_format="list",
+        ),
         "file_frame": file_frame,
         "typed": copy(Table("typed", CONN)),
         "first": parts["first"],

@@ -42,8 +42,10 @@ class Repaired(BaseOperator):
 
     def execute(self, context: Context) -> Any:
         with fail_fast():
-            result = self.work(context)
-            return pack(result) if self.do_xcom_push else result
+            return self.for_xcom(self.work(context))
+
+    def for_xcom(self, result: Any) -> Any:
+        return pack(result) if self.do_xcom_push else result
 
     def add_outlet(self, table: BaseTable) -> None:
         if settings.AUTO_ADD_INLETS_OUTLETS and not table.temp:

@@ -31,8 +31,8 @@ class _TableCheck(aql.SQLCheckOperator):
 
 
 def _arguments(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    # `aql.check_column(retries=1)` arrives as `kwargs={"retries": 1}`.
-    arguments = {"retry_on_failure": False, **given.pop("kwargs", {}), **given, "table": "dataset"}
+    nested = given.pop("kwargs", {})  # How `aql.check_column(retries=1)` passes it on.
+    arguments = {"retry_on_failure": False, **given, **nested, "table": "dataset"}
     options.refuse_given(name, hook_params=arguments.get("hook_params"))
     dag, group = arguments.get("dag"), arguments.get("task_group")
     return arguments | {"task_id": arguments.get("task_id") or get_unique_task_id(name, dag, group)}

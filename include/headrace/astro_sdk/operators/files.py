@@ -30,7 +30,9 @@ class LoadFileOperator(Repaired, aql.LoadFileOperator):
         self.options = options.translate(load_options, reads_file=True)
         if self.columns_names_capitalization != "original":
             options.add(self.options, {"names": self.columns_names_capitalization})
-        options.require_choice("ndjson_normalize_sep", self.ndjson_normalize_sep, ("_",))
+        # The SDK allows no dot in a table's column names.
+        if self.ndjson_normalize_sep not in ("_", "." if self.output_table else "_"):
+            options.add(self.options, {"nesting": self.ndjson_normalize_sep})
         if self.output_table is None:
             given = {name: name in self.options for name in _NEED_TABLE}
             given["if_exists"] = self.if_exists != "replace"

@@ -160,11 +160,15 @@ class RawSQLOperator(SQLTask, aql.RawSQLOperator):
 
     def work(self, context: Context) -> Any:
         statement = self.prepare(context)
+
+        def respond(result: "Result") -> Any:  # Before the commit, since any of it may be refused.
+            return self.for_xcom(self._response(result))
+
         return statement.database.run_sql(
-            statement.sql, statement.parameters, self._respond, statement.modifier
+            statement.sql, statement.parameters, respond, statement.modifier
         )
 
-    def _respond(self, result: "Result") -> Any:
+    def _response(self, result: "Result") -> Any:
         if result.is_empty and self.fail_on_empty:
             raise Refused("The query returned no rows, and `fail_on_empty` is set.")
         response = self._handle(result)
