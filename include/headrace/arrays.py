@@ -84,6 +84,34 @@ def concat(*parts: pa.Array | pa.Scalar) -> pa.Array:
     return pc.binary_join_element_wise(*parts, nothing, null_handling="replace")
 
 
+def joined(cells: pa.Array, separator: str) -> pa.Array:
+    """All the strings, none of them NULL, as an array of one."""
+    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(cells)], np.int32)), cells)
+    return pc.binary_join(whole, text(separator))
+
+
+def slices(data: bytes, starts: Numbers, ends: Numbers) -> pa.Array:
+    """Strings cut out of `data`, in which they lie in order."""
+    bounds = np.zeros(2 * len(starts) + 1, np.int32)
+    bounds[1::2], bounds[2::2] = starts, ends
+    wanted = from_numpy(np.arange(1, len(bounds), 2, np.int32))
+    return pc.take(from_offsets(data, bounds, pa.string()), wanted, boundscheck=False)
+
+
+def translate(cells: pa.Array, old: bytes, new: bytes, delete: bytes) -> pa.Array:
+    """As `bytes.translate` on each string, which is far quicker than Arrow's replacing."""
+    data, bounds = content(cells).tobytes(), offsets(cells) - offsets(cells)[0]
+    for unwanted in delete:
+        if unwanted in data:
+            bounds = bounds - np.flatnonzero(
+                np.frombuffer(data, np.uint8) == unwanted
+            ).searchsorted(bounds)
+            data = data.replace(bytes([unwanted]), b"")
+    return only(
+        from_offsets(data.translate(bytes.maketrans(old, new)), bounds, cells.type), present(cells)
+    )
+
+
 def matches(cells: pa.Array, pattern: str) -> Mask:
     return to_mask(pc.match_substring_regex(cells.view(pa.binary()), rf"\A(?:{pattern})\z"))
 
@@ -93,10 +121,8 @@ def all_match(cells: pa.Array, pattern: str) -> bool:
     values = cells.drop_null()
     if not len(values):
         return True
-    whole = pa.ListArray.from_arrays(from_numpy(np.array([0, len(values)], np.int32)), values)
-    joined = pc.binary_join(whole, text("\0"))
     every = rf"(?:(?:{pattern})\x00)*(?:{pattern})"
-    return bool(content(values).all() and matches(joined, every)[0])
+    return bool(content(values).min(initial=1) and matches(joined(values, "\0"), every)[0])
 
 
 def _bits(values: Numbers) -> pa.Buffer:

@@ -105,6 +105,7 @@ def test_a_bad_row_is_named_by_the_files_own_line(pg, row, reason, end):
         "Report,2024\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "Report,spring,\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "Title\nFrom,2024\nid,name,age\n1,Ada,36\n2,Lin,41\n",
+        "Who,,Facts\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "price\n12,5\n13,25\n",
     ],
 )

@@ -61,7 +61,7 @@ def test_keys_that_flatten_alike_or_hold_quotes_all_survive(pg):
     ("line", "reason"),
     [
         ('{"id": ', "not valid JSON"),
-        ('{"id": NaN}', "not valid JSON"),
+        ('{"id": NaN}', 'invalid character at "NaN'),
         ('{"id": 1},{"id": 2}', "not valid JSON"),
         ('{"id": 1, "s": "\\ud800"}', "not valid JSON"),
         ("[1]", "not a JSON object"),
@@ -130,6 +130,7 @@ def test_an_object_that_becomes_null_clears_its_columns(pg):
     assert pg.rows() == [("1", None)]
 
 
-def test_no_records_create_no_table(pg):
-    assert pg.load("[]", "a.json").status == "skipped"
+@pytest.mark.parametrize("content", ["[]", "", "\n"])
+def test_no_records_create_no_table(pg, content):
+    assert pg.load(content, "a.json").status == "skipped"
     assert not pg.types()

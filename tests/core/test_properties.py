@@ -146,16 +146,25 @@ json_files = st.builds(
     st.lists(st.dictionaries(st.sampled_from("abc"), json_values), max_size=6),
     st.sampled_from([None, 1]),
 )
+scalars = st.sampled_from(
+    ["1", "-0.50", "null", '"x"', '":"', '"a\\":"', '"\\ud83d\\ude42\\n"', '"\\ud83d"', '"é"', "[]",
+     '[1, "]"]', '[{"k": 1}]', "{}", "01", "1.", "tru", '1, "a": 2', '1}\n{"a": 3']
+)  # fmt: skip
+uniform_files = st.builds(
+    lambda frame, rows: "".join(frame % row for row in [("1", "2"), *rows]),
+    st.sampled_from(['{"a":%s,"b":{"c":%s}}\n', '{"b": {"é\\":": %s}, "a": %s}\r\n']),
+    st.lists(st.tuples(scalars, scalars), max_size=4),
+)
 
 
-@hypothesis.settings(seeded, max_examples=60)
-@hypothesis.given(csv_files | json_files, st.integers(1, 24))
+@hypothesis.settings(seeded, max_examples=90)
+@hypothesis.given(csv_files | json_files | uniform_files, st.integers(1, 60))
 def test_chunk_size_never_changes_the_result(pg, monkeypatch, content, size):
     def result():
         pg.reset()
         try:
             report = pg.load(
-                content, "in.json" if content[0] == "[" else "in.csv", header=1, max_rejects=99
+                content, "in.json" if content[0] in "[{" else "in.csv", header=1, max_rejects=99
             )
         except headrace.Refused as error:
             return error.hint

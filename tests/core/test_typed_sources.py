@@ -113,7 +113,7 @@ def test_a_sheet_reads_like_its_csv(pg):
         [],
         ["10001", "NA", "2.5", "31.01.2024", NOON, False, "#REF!"],
     ]
-    report = pg.load(workbook(Data=rows), "a.xlsx")
+    report = pg.load(workbook(Notes=[["Read me"]], Data=rows), "a.xlsx")
     assert " ".join(pg.types().values()) == "text bigint numeric date timestamp boolean text"
     assert pg.rows() == [
         ("00501", "1", "1.234", "2024-01-02", "2024-01-02 00:00:00", "true", "5"),

@@ -15,6 +15,7 @@ def column_file(values, separator=","):
         (["1.50", "-0.001", "7", "123456789012.5", "0.0000000000001"], "numeric", None),
         (["1.5E+03", "1e-7", ".5", "-2.50e1"], "numeric", ["1500", "0.0000001", "0.5", "-25.0"]),
         (["1,234", "1,234,567.5"], "numeric", ["1234", "1234567.5"]),
+        (["\u22121.5", "1\u00a0234.5", "1'234.50"], "numeric", ["-1.5", "1234.5", "1234.50"]),
         (["007", "12"], "text", None),
         (["+49", "12"], "text", None),
         (["12E34", "12"], "text", None),
@@ -117,6 +118,12 @@ def test_a_few_odd_cells_get_a_note(pg, small_chunks):
     assert report.notes == [
         f'{pg.folder}/in.csv, line 2, column "v": "kg" and 1 more keep the column as text.'
     ]
+
+
+@pytest.mark.parametrize("value", ["03/04/25", "$1,200.50", "12%", "(5.25)", "1 234"])
+def test_a_near_miss_stays_text_and_says_why(pg, value):
+    (note,) = pg.load(column_file([value])).notes
+    assert (pg.column(), value in note) == ([value], True)
 
 
 def test_the_first_real_values_set_the_type(pg):

@@ -78,6 +78,9 @@ def tidy(cells: pa.Array, dialect: Dialect, options: Options) -> pa.Array:
     """The cells as a typed column reads them."""
     if dialect == "literal":
         return cells
+    if arrays.content(cells).max(initial=0) > 127:
+        for typeset, plain in spellings.TYPESET.items():
+            cells = pc.replace_substring(cells, typeset, plain)
     cells = pc.utf8_trim_whitespace(cells)
     if options.null_values is None:
         return _without(cells, pc.ascii_lower(cells), ["", *spellings.NULL_WORDS])

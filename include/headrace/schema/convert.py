@@ -36,7 +36,8 @@ class Converted:
                 if row not in bad:
                     value = _shown(column, row) if column else ""
                     reason = f"{quoted(value)} {fault.reason}" if column else fault.reason
-                    hint = fault.hint or moments.hint_for(value)
+                    why = spellings.near_miss(value)
+                    hint = fault.hint or (f"It {why}." if why else "")
                     bad[row] = BadRow(batch.locate(row), reason, name, hint)
         return [bad[row] for row in sorted(bad)]
 
@@ -170,11 +171,13 @@ def _textual(column: Column, type_: ColumnType, options: Options) -> Checked:
         return arrays.only(column.json(), arrays.present(cells)), []
     if type_.labels is not None:
         known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
-        cells = pc.if_else(arrays.from_numpy(known), cells, census.tidy(cells, "other", options))
+        cells = pc.if_else(
+            arrays.from_numpy(known), cells, _unless_null(pc.utf8_trim_whitespace(cells), options)
+        )
         known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
         return cells, [Fault(arrays.present(cells) & ~known, f"is not a value of {type_.sql}")]
     if type_.base not in TEXTS:
-        cells = arrays.only(cells, arrays.present(census.tidy(cells, column.dialect, options)))
+        cells = _unless_null(cells, options)
     if type_.base == "uuid":
         return _from_hex(pc.utf8_trim(cells, " {}"), spellings.UUID, "is not a UUID")
     if type_.base == "bytea":
@@ -191,6 +194,10 @@ def _textual(column: Column, type_: ColumnType, options: Options) -> Checked:
         too_long = arrays.to_numpy(pc.utf8_length(cells), np.int32) > type_.modifier - 4
         faults.append(Fault(too_long, f"is too long for {type_.sql}"))
     return cells, faults
+
+
+def _unless_null(cells: pa.Array, options: Options) -> pa.Array:
+    return arrays.only(cells, arrays.present(census.tidy(cells, "other", options)))
 
 
 def _from_hex(cells: pa.Array, pattern: str, reason: str) -> Checked:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from headrace.batch import Place
 from headrace.errors import Refused, quoted
 from headrace.schema.census import FEW
-from headrace.schema.spellings import OTHER, Family, Shape, has_short_year
+from headrace.schema.spellings import OTHER, Family, Shape, near_miss
 
 OPTION_OF = {"number": "decimal", "moment": "date_order"}
 _MEANING = {
@@ -79,10 +79,10 @@ class Evidence:
     def why_text(self, column: str) -> str | None:
         """A note for a column that looks typed, yet has to be text."""
         usual, odd = self.majority(), self.odd_cells()
+        other = self.examples.get(OTHER)
+        if other and (why := near_miss(other.value)):
+            return f"{other.at(column)} {why}, so the column is text."
         if not usual:
-            example = self.examples.get(OTHER)
-            if example and has_short_year(example.value):
-                return f"{example.at(column)} has no four-digit year, so the column is text."
             return None
         if not odd:
             first = usual[0]

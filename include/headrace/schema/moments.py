@@ -13,7 +13,7 @@ from headrace.arrays import Mask, Numbers
 from headrace.options import Options
 from headrace.schema.faults import Checked, Fault
 from headrace.schema.plan import Rule
-from headrace.schema.spellings import INFINITY, MONTHS, Shape, has_short_year
+from headrace.schema.spellings import INFINITY, MONTHS, Shape
 from headrace.schema.table import ColumnType
 
 SECOND = 1_000_000
@@ -43,10 +43,6 @@ def objection(shape: Shape, rule: Rule, options: Options) -> tuple[str, str] | N
     if not zoned and rule.type.base == "timestamptz" and not options.timezone:
         return "has no offset from UTC", "Name its zone in `timezone`."
     return None
-
-
-def hint_for(value: str) -> str:
-    return "Write the year with four digits." if has_short_year(value) else ""
 
 
 def convert(cells: pa.Array, shapes: Collection[Shape], rule: Rule, options: Options) -> Checked:

@@ -34,8 +34,8 @@ def convert(cells: pa.Array, shapes: Collection[Shape], rule: Rule, literal: boo
     """Integers and floats come back as such, and numerics as text with a decimal point."""
     mark = "." if literal else rule.mark
     if not all(s.plain and not (s.ambiguous and mark == ",") for s in shapes):
-        cells = pc.replace_substring(cells, "," if mark == "." else ".", "")
-        cells = pc.ascii_ltrim(pc.replace_substring(cells, ",", "."), "+")
+        cells = arrays.translate(cells, b",", b".", delete=b" '" + (b"," if mark == "." else b"."))
+        cells = pc.ascii_ltrim(cells, "+")
     if rule.type.base in FLOATS:
         return _floats(cells, rule.type)
     if rule.type.base not in INTEGER_BITS:

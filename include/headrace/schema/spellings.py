@@ -17,6 +17,7 @@ NULL_WORDS = ("na", "n/a", "nan", "null")
 TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
 MONTHS = "January February March April May June July August September October November December"
+TYPESET = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
 BYTES = r"\\x(?:[0-9a-fA-F]{2})*"
 UUID = "-?".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4, 4, 12))
 
@@ -87,7 +88,7 @@ def _marked(mark: str, certain: bool) -> list[Shape]:
     if mark == "," and not certain:  # 10.100.200.150 is more likely an address than a number.
         big = r"\.[03-9]\d\d"
         groups = rf"{group}{{2}}|{group}{{4,}}|{group}*{big}{group}+|{group}+{big}{group}*"
-    grouped = rf"-?{lead}(?:{group}+{point}\d+|{groups})"
+    grouped = rf"-?{lead}(?:(?:{group}+|(?:[ ']\d{{3}})+){point}\d+|{groups})"
     return [
         Shape("number", "numeric", f"-?(?:{fraction})", mark, plain=mark == "."),
         Shape("number", "numeric", grouped, mark),
@@ -191,10 +192,15 @@ def _local_moments(order: str | None) -> list[Shape]:
 # Cheap tests that spare most text the long patterns, and us the time to compile them.
 _GATES = {
     "boolean": re.compile("[tTfF]"),
-    "number": re.compile(r"[\d.,eE+-]+\Z|[+-]?(?i:inf|nan)", re.ASCII),
+    "number": re.compile(r"[\d.,eE '+-]+\Z|[+-]?(?i:inf|nan)", re.ASCII),
     "moment": re.compile(r"\d{4}[/.-]\d+[/.-]\d|\w+\.?[ /.-]\w+[.,]*[ /.-]\d{4}", re.ASCII),
 }
-_SHORT_YEAR = re.compile(r"\d\d?[ /.-](?:\d\d?|[A-Za-z]{3})[ /.-]\d\d(?: |\Z)")
+_NEAR_MISSES = {
+    "has no four-digit year": re.compile(r"\d\d?([/.-])(?:\d\d?|[A-Za-z]{3})\1\d\d(?: .*)?"),
+    "is a number with a unit, sign or grouping that is not read": re.compile(
+        r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[$€£¥%]|\([\d.,]+\)|[\d.,]+-|-?[1-9]\d{0,2}(?: \d{3})+"
+    ),
+}
 
 
 @cache
@@ -222,6 +228,6 @@ def classify(
     return OTHER
 
 
-def has_short_year(value: str) -> bool:
-    """Whether this looks like a date whose century we would have to guess."""
-    return bool(_SHORT_YEAR.match(value))
+def near_miss(value: str) -> str | None:
+    """Why a value that looks like a number or date is neither."""
+    return next((why for why, form in _NEAR_MISSES.items() if form.fullmatch(value)), None)

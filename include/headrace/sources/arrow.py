@@ -106,7 +106,7 @@ def _flatten(
 
 
 def json_column(values: Iterable[Any], where: str) -> Column:
-    return Tokens([to_json(value, where) for value in values]).column()
+    return Tokens.of([to_json(value, where) for value in values]).column()
 
 
 def to_column(values: pa.Array, where: str) -> Column:

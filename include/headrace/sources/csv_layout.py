@@ -181,7 +181,7 @@ def _layout(text: Text, reading: _Reading, announced: str | None, options: Optio
         names = [f"column_{i + 1}" for i in range(len(reading.header.cells))]
         spelled = separator.join(names)
     else:
-        if not (record := grammar.record.match(text.buffer + b"\n" * text.ended)):
+        if not (record := grammar.record.match(text.buffer)):
             raise Refused(f"{text.place()}: the header has a stray or unclosed quote.")
         spelled = text.take(record.end()).decode().rstrip("\r\n")
         cells = next(csv.reader([grammar.unspaced(spelled.encode()).decode()], delimiter=separator))

@@ -1,5 +1,6 @@
 """CSV files as batches of text cells."""
 
+import codecs
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from headrace.batch import BadRow, Batch, Column, Place
 from headrace.options import Options
 from headrace.sources.csv_layout import Layout, read_layout
 from headrace.sources.csv_records import chunks
-from headrace.sources.text import Text, count_lines
+from headrace.sources.text import Text, count_lines, line_starts
 
 
 @dataclass
@@ -74,11 +75,7 @@ class _Records:
 
     @cached_property
     def _line_starts(self) -> Numbers:
-        raw = np.frombuffer(self._data, np.uint8)
-        ends = raw == 10
-        if b"\r" in self._data:
-            ends |= (raw == 13) & ~np.append(ends[1:], False)
-        return np.append(0, np.flatnonzero(ends) + 1)
+        return line_starts(self._data)
 
     @cached_property
     def _starts(self) -> Numbers:
@@ -140,13 +137,15 @@ def _parse(data: bytes, layout: Layout) -> tuple[list[pa.Array], dict[int, int]]
     names = [str(position) for position in range(len(layout.headers))]
     uneven: dict[int, int] = {}
 
+    # pyarrow refuses no input, and takes a U+FEFF in the first cell for a BOM. A blank line helps.
+    guard = int(not data or data.startswith(codecs.BOM_UTF8))
+
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.number - 2] = row.actual_columns
+        uneven[row.number - 1 - guard] = row.actual_columns
         return "skip"
 
-    # The blank first line keeps pyarrow from taking a U+FEFF in the first cell for a BOM.
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(b"\r\n" + data),
+        pa.BufferReader(b"\r\n" + data if guard else data),
         pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 3),
         pyarrow.csv.ParseOptions(
             delimiter=layout.grammar.separator.decode(),
@@ -163,7 +162,7 @@ def _parse(data: bytes, layout: Layout) -> tuple[list[pa.Array], dict[int, int]]
         ),
     )
     whole = (c.chunk(0) if c.num_chunks == 1 else pa.concat_arrays(c.chunks) for c in table.columns)
-    return [column.slice(1) for column in whole], uneven
+    return [column.slice(guard) for column in whole], uneven
 
 
 def _wordless(cells: list[pa.Array]) -> list[int]:

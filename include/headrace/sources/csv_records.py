@@ -103,8 +103,6 @@ def grammar_of(separator: str, spaced: bool) -> Grammar:
 def chunks(text: Text, grammar: Grammar) -> Iterator[tuple[int, bytes, list[BadRow]]]:
     """Each chunk's first line, its bytes, and the faulty records, which leave blank lines."""
     while True:
-        if text.ended and text.buffer and not text.buffer.endswith((b"\n", b"\r")):
-            text.buffer += b"\n"
         line, end = text.line, last_line_end(text)
         sound = grammar.sound_length(text.buffer, end)
         if sound is not None and (sound == end or not text.ended):

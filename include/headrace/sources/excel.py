@@ -19,7 +19,10 @@ from headrace.sources.arrow import rows_per_batch
 
 
 def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
-    first_line, cells = _read_sheet(path, name, options.sheet)
+    sheet, notes = _choose_sheet(path, name, options.sheet)
+    if not sheet or not sheet.start:
+        return
+    first_line, cells = sheet.start[0] + 1, sheet.to_python(preserve_errors=True)
     rows = [(line, row) for line, row in enumerate(cells, first_line) if any(map(_has_value, row))]
     if isinstance(options.header, int):
         rows = [(line, row) for line, row in rows if line >= options.header]
@@ -38,12 +41,16 @@ def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
     step = rows_per_batch(16 * len(names))
     for offset in range(0, max(len(body), 1), step):
         batch = _batch(name, names, body[offset : offset + step])
-        batch.skipped = 0 if offset else len(cells) - len(body) - (start >= 0)
+        if not offset:
+            batch.skipped, batch.notes = len(cells) - len(body) - (start >= 0), notes
         batch.fraction = (offset + batch.size) / max(len(body), 1)
         yield batch
 
 
-def _read_sheet(path: Path, name: str, wanted: str | None) -> tuple[int, list[list[Any]]]:
+def _choose_sheet(
+    path: Path, name: str, wanted: str | None
+) -> tuple[calamine.CalamineSheet | None, list[str]]:
+    """Sheets of one column are taken for notes, if just one other holds a table."""
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
@@ -55,12 +62,15 @@ def _read_sheet(path: Path, name: str, wanted: str | None) -> tuple[int, list[li
         ]
     except calamine.CalamineError as error:
         raise Refused(f"{name} cannot be read as a workbook: {error}.") from None
-    filled = [(sheet.start[0] + 1, sheet) for sheet in sheets if sheet.start]
-    if len(filled) > 1 or (wanted and not sheets):
+    filled = [sheet for sheet in sheets if sheet.start]
+    tables = [sheet for sheet in filled if sheet.width > 1] or filled
+    if len(tables) > 1 or (wanted and not sheets):
         problem = f"has no sheet {quoted(wanted)}" if wanted else "has several sheets with data"
         choices = ", ".join(map(quoted, book.sheet_names))
         raise Refused(f"{name} {problem}.", f"Name one in `sheet`: {choices}.")
-    return (filled[0][0], filled[0][1].to_python(preserve_errors=True)) if filled else (1, [])
+    if len(filled) > 1:
+        return tables[0], [f"Loaded the sheet {quoted(tables[0].name)}; `sheet` picks another."]
+    return next(iter(tables), None), []
 
 
 def _has_value(cell: Any) -> bool:

@@ -19,8 +19,8 @@ class Row(NamedTuple):
     cells: list[str]
 
     @property
-    def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+    def names(self) -> set[str]:
+        return {cell.strip() for cell in self.cells} - {""}
 
     @property
     def is_title(self) -> bool:
@@ -59,12 +59,11 @@ def _usual_family(rows: Sequence[Row], position: int) -> str | None:
 def _is_subtitle(header: Row, body: Sequence[Row]) -> bool:
     """The next row names more columns, all in words, and stands above numbers or dates."""
     below, rest = body[0], body[1:]
-    unnamed = below.filled > header.filled and not header.cells[-1].strip()
     return (
-        unnamed
-        and all(_family(cell) == "other" for cell in below.cells if cell.strip())
+        len(below.names) > len(header.names)
+        and all(_family(name) == "other" for name in below.names)
         and any(
-            cell.strip() and _usual_family(rest, i) not in (None, "other")
+            _family(cell) and _usual_family(rest, i) not in (None, "other")
             for i, cell in enumerate(below.cells)
         )
     )

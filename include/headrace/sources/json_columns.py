@@ -1,7 +1,8 @@
 """A column of JSON values, each kept exactly as it was spelled."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace import arrays
-from headrace.arrays import Mask
+from headrace.arrays import Mask, Numbers
 from headrace.batch import Column
 from headrace.sources.json_records import Record
 
@@ -18,36 +19,42 @@ _STRINGS = msgspec.json.Decoder(list[str])
 
 
 class Tokens:
-    def __init__(self, values: Sequence[Record]) -> None:
-        self.values = values
-        self.data = b"\0".join([*values, b""])  # JSON never holds a bare NUL.
-        raw = np.frombuffer(self.data, np.uint8)
-        self.bounds = np.append(0, np.flatnonzero(raw == 0) + 1)
-        self._first = raw.take(self.bounds[:-1])
+    """Valid JSON values, which lie in `data` from `starts` to `ends`."""
+
+    def __init__(self, data: bytes, starts: Numbers, ends: Numbers) -> None:
+        self.data, self.starts, self.ends = data, starts, ends
+        self._first = np.frombuffer(data, np.uint8).take(starts)
+
+    @classmethod
+    def of(cls, values: Sequence[Record]) -> Self:
+        data = b"\0".join([*values, b""])  # JSON never holds a bare NUL.
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
+        return cls(data, np.append(0, ends + 1)[:-1], ends)
 
     def starting(self, characters: bytes) -> Mask:
-        table = np.zeros(256, bool)
-        table[list(characters)] = True
-        return table.take(self._first)
+        found: Mask = np.logical_or.reduce([self._first == each for each in characters])
+        return found
 
     @cached_property
     def present(self) -> Mask:
         return ~self.starting(b" n")
 
+    def spelled(self) -> pa.Array:
+        return arrays.slices(self.data, self.starts, self.ends)
+
     def column(self) -> Column:
-        spelled = arrays.from_offsets(self.data, self.bounds, pa.string())
         strings = self.starting(b'"')
         literal = self.present & ~strings
-        cells = pc.ascii_trim(spelled, '"\0')
-        if b"\\" in self.data:
-            escaped = strings & arrays.to_mask(pc.match_substring(spelled, "\\"))
-            chosen = b",".join([self.values[row] for row in np.flatnonzero(escaped).tolist()])
-            decoded = arrays.strings(_STRINGS.decode(b"[%b]" % chosen))
-            cells = pc.replace_with_mask(cells, arrays.from_numpy(escaped), decoded)
+        cells = arrays.slices(self.data, self.starts + strings, self.ends - strings)
+        if (arrays.content(cells) == ord("\\")).any():
+            escaped = arrays.from_numpy(strings & arrays.to_mask(pc.match_substring(cells, "\\")))
+            listed = arrays.content(arrays.joined(self.spelled().filter(escaped), ",")).tobytes()
+            decoded = arrays.strings(_STRINGS.decode(b"[%b]" % listed))
+            cells = pc.replace_with_mask(cells, escaped, decoded)
         return Column(
             cells if self.present.all() else arrays.only(cells, self.present),
             dialect="json" if strings.any() else "literal",
             literal=literal if strings.any() and literal.any() else None,
             declared="jsonb" if self.starting(b"[{").any() else None,
-            json=lambda: pc.ascii_rtrim(spelled, "\0"),
+            json=cache(self.spelled),
         )

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, chain, compress
 from operator import attrgetter
 from typing import Any
@@ -16,10 +16,10 @@ import numpy as np
 
 from headrace.batch import BadRow, Batch, Column, Header, Place, check_width
 from headrace.errors import quoted
+from headrace.sources import json_uniform
 from headrace.sources.json_columns import ABSENT, Tokens
 from headrace.sources.json_records import MAX_DEPTH, Chunk, Record, outline, syntax_fault, too_deep
-
-Path = tuple[str, ...]
+from headrace.sources.json_uniform import Path
 
 _OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw] | None])
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
@@ -56,9 +56,10 @@ class _Node:
         struct = msgspec.defstruct("R", fields, rename=names, forbid_unknown_fields=True, gc=False)
         return msgspec.json.Decoder(list[struct | None]), struct()  # type: ignore[valid-type]
 
-    def columns(self) -> int:
-        nested = not self.whole and self.children
-        return sum(child.columns() for child in self.children.values()) if nested else 1
+    def leaves(self) -> Iterator["_Node"]:
+        """The nodes that are columns."""
+        for child in self.children.values():
+            yield from [child] if child.whole or not child.children else child.leaves()
 
 
 class Flattener:
@@ -70,14 +71,30 @@ class Flattener:
         self._source = ""
 
     def to_batch(self, group: list[Chunk]) -> Batch:
-        starts = [0, *accumulate(len(chunk.records) for chunk in group)]
-        records = list(chain.from_iterable(chunk.records for chunk in group))
         self._source = group[0].name
+        starts = cache(lambda: [0, *accumulate(len(chunk.records) for chunk in group)])
 
         def place(record: int) -> Place:
-            which = bisect_right(starts, record) - 1
-            return group[which].place(record - starts[which])
+            which = bisect_right(starts(), record) - 1
+            return group[which].place(record - starts()[which])
 
+        if columns := self._uniform(group):
+            size = len(next(iter(columns.values())).values)
+            return Batch("json", tuple(columns), list(columns.values()), size, place)
+        return self._any(group, place)
+
+    def _uniform(self, group: list[Chunk]) -> dict[Header, Column] | None:
+        nodes = {node.path: node for node in self._root.leaves()}
+        texts, firsts = zip(*(chunk.one_by_one() for chunk in group), strict=True)
+        found = json_uniform.split(b"".join(texts), firsts[0]) if nodes else None
+        if not found or found.keys() != nodes.keys() or max(map(len, found)) >= MAX_DEPTH:
+            return None
+        for path, node in nodes.items():
+            node.whole |= bool(found[path].present.any())
+        return {Header(path): _leaf(node, found[path]) for path, node in nodes.items()}
+
+    def _any(self, group: list[Chunk], place: Callable[[int], Place]) -> Batch:
+        records = list(chain.from_iterable(chunk.records for chunk in group))
         kept: Sequence[int] = range(len(records))
         bad = []
         # Look at records one by one only after a fault, and closely only if the fault persists.
@@ -98,7 +115,7 @@ class Flattener:
             size=len(kept),
             locate=lambda row: place(kept[row]),
             bad=bad,
-            skipped=sum(chunk.skipped for chunk in group),
+            skipped=sum(chunk.blank_lines for chunk in group),
             notes=_envelope_notes(columns) if len(kept) == 1 and place(0).line == 1 else [],
         )
 
@@ -114,16 +131,19 @@ class Flattener:
         if len(node.path) >= MAX_DEPTH:
             raise _Suspect
         data = b"[%b]" % b",".join(values)
-        members = [Tokens(raws) for raws in self._members(node, data, len(values))]
+        inner = self._members(node, data, len(values))
+        members = list(map(Tokens.of, inner))
         # Decoding keeps the last of repeated keys, so a repeat shows as quotes that went missing.
         keys = sum(np.count_nonzero(~member.starting(b" ")) for member in members)
         if strict and _quotes(data) != 2 * keys + sum(_quotes(member.data) for member in members):
             raise _Suspect
-        for child, member in zip(list(node.children.values()), members, strict=True):
+        for child, member, raws in zip(list(node.children.values()), members, inner, strict=True):
             child.whole |= not member.starting(b" n{").all()
             if not child.whole and (child.children or member.present.any()):
-                yield from self._flatten(child, member.values, strict)
+                yield from self._flatten(child, raws, strict)
             if child.whole or not child.children:
+                if _is_deeper(member, MAX_DEPTH - len(child.path)):
+                    raise _Suspect
                 yield Header(child.path), _leaf(child, member)
 
     def _members(self, node: _Node, data: bytes, count: int) -> list[list[Record]]:
@@ -140,7 +160,7 @@ class Flattener:
         objects = _filled(_OBJECTS.decode(data), {}, count, node)
         for key in dict.fromkeys(key for each in objects for key in each):
             self._add(node, key)
-        check_width(self._root.columns(), self._source)
+        check_width(len(list(self._root.leaves())), self._source)
         return [[each.get(key, ABSENT) for each in objects] for key in node.children]
 
     def _add(self, node: _Node, key: str) -> None:
@@ -153,12 +173,13 @@ class Flattener:
                 self._add(child, known)
 
 
+def _is_deeper(tokens: Tokens, levels: int) -> bool:
+    long_enough = tokens.starting(b"[{") & (tokens.ends - tokens.starts > 2 * levels)
+    return bool(long_enough.any() and outline(tokens.data)[1].max() > levels)
+
+
 def _leaf(node: _Node, tokens: Tokens) -> Column:
     column = tokens.column()
-    room = MAX_DEPTH - len(node.path)
-    may_be_deep = column.declared and np.diff(tokens.bounds).max() > 2 * room
-    if may_be_deep and outline(tokens.data)[1].max() > room:
-        raise _Suspect
     if node.children:  # Other records have objects here.
         column.declared = "jsonb"
     return column
@@ -194,7 +215,7 @@ def _syntax_fault(record: Record) -> str | None:
     try:
         value = _VALUE.decode(record)
     except msgspec.DecodeError as error:
-        return f"this is not valid JSON: {syntax_fault(error)}"
+        return f"this is not valid JSON: {syntax_fault(error, bytes(record))[1]}"
     except RecursionError:
         return _TOO_DEEP
     return None if memoryview(value)[0] == ord("{") else "the record is not a JSON object"

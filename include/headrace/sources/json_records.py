@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import accumulate, pairwise
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from headrace.arrays import Numbers
 from headrace.batch import Place
 from headrace.errors import Refused, quoted
-from headrace.sources.text import MAX_ROW_BYTES, Text, count_lines, last_line_end
+from headrace.sources.text import MAX_ROW_BYTES, Text, count_lines, last_line_end, line_starts
 
 MAX_DEPTH = 100
 Record = bytes | msgspec.Raw
@@ -26,16 +25,47 @@ _NAME_RECORDS = "If the records are inside it, give their path in `records`."
 
 @dataclass
 class Chunk:
+    """Whole records of one file, from `line` on. Unless `values` lists them, each is a line."""
+
     name: str
-    records: Sequence[Record]
-    lines: Callable[[], Sequence[int]]
-    size: int
-    skipped: int = 0
+    line: int
+    data: bytes
+    values: list[msgspec.Raw] | None = None
     kind: str = "json"
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    @cached_property
+    def records(self) -> Sequence[Record]:
+        if self.values is not None:
+            return self.values
+        return list(filter(bytes.strip, self.data.splitlines()))
+
+    @property
+    def blank_lines(self) -> int:
+        if self.values is not None:
+            return 0
+        return count_lines(self.data) - len(self.records)
+
+    def one_by_one(self) -> tuple[bytes, bytes]:
+        """The records, each with a line end, and the first of them."""
+        if self.values is None:
+            return self.data, self.data[: self.data.find(b"\n") + 1]
+        return b"\n".join([*self.values, b""]), b"\n".join([*self.values[:1], b""])
 
     def place(self, record: int) -> Place:
         spelled = re.sub(r"\s*[\r\n]\s*", " ", bytes(self.records[record]).decode())
-        return Place(self.name, self.lines()[record], spelled)
+        return Place(self.name, int(self._lines[record]), spelled)
+
+    @cached_property
+    def _lines(self) -> Numbers:
+        starts, position = [], 0
+        for record in self.records:
+            starts.append(self.data.index(record, position))
+            position = starts[-1] + len(record)
+        return line_starts(self.data).searchsorted(starts, "right") + self.line - 1
 
 
 def outline(data: bytes) -> tuple[Numbers, Numbers]:
@@ -56,7 +86,8 @@ def too_deep(place: Place) -> Refused:
 
 def chunks(text: Text, by_line: bool, path: str | None) -> Iterator[Chunk]:
     _skip_space(text)
-    first_line = text.buffer[: text.buffer.find(b"\n") + 1].strip()
+    if not text.buffer:
+        return
     if path:
         yield from _under(text, path)
     elif text.buffer.startswith(b"["):
@@ -65,14 +96,18 @@ def chunks(text: Text, by_line: bool, path: str | None) -> Iterator[Chunk]:
             _skip_space(text)
         if text.buffer:
             raise _malformed(text.place(), "text follows the end of the array")
-    elif first_line != b"{" and (by_line or _is_whole(first_line)):
+    elif _has_a_record_a_line(text, by_line):
         yield from _lines(text)
     else:
         yield from _values(text, in_array=False)
 
 
-def _is_whole(line: bytes) -> bool:
-    return line.endswith(b"}") and outline(line)[1][-1:].tolist() == [0]
+def _has_a_record_a_line(text: Text, expected: bool) -> bool:
+    while not last_line_end(text):
+        text.fill(hint=_NAME_RECORDS)
+    first = text.buffer[: line_starts(text.buffer)[1]].strip()
+    whole = first.endswith(b"}") and outline(first)[1][-1:].tolist() == [0]
+    return whole or (expected and first != b"{")
 
 
 def _skip_space(text: Text) -> None:
@@ -85,17 +120,9 @@ def _skip_space(text: Text) -> None:
 
 def _lines(text: Text) -> Iterator[Chunk]:
     while True:
-        first = text.line
-        data = text.take(last_line_end(text))
-        records = data.splitlines()
-        lines: Sequence[int] = range(first, first + len(records))
-        if not all(records) or any(map(bytes.isspace, records)):
-            lines = [line for line in lines if records[line - first].strip()]
-        skipped = len(records) - len(lines)
-        if skipped:
-            records = [records[line - first] for line in lines]
-        if data:
-            yield Chunk(text.name, records, cache(partial(list, lines)), len(data), skipped)
+        line = text.line
+        if data := text.take(last_line_end(text)):
+            yield Chunk(text.name, line, data)
         if text.ended:
             return
         text.fill()
@@ -137,27 +164,21 @@ def _decode(text: Text, end: int, lead: bytes, tail: bytes) -> Chunk:
             records = _VALUES.decode_lines(data)
     except msgspec.DecodeError as error:
         raise _undecodable(error, Place(text.name, first), data, len(lead)) from None
-
-    def lines() -> list[int]:
-        starts, position = [0], 0
-        for record in records:
-            starts.append(data.index(record, position))
-            position = starts[-1] + len(record)
-        gaps = (count_lines(data[a:b]) for a, b in pairwise(starts))
-        return list(accumulate(gaps, initial=first))[1:]
-
-    return Chunk(text.name, records, cache(lines), len(data))
+    return Chunk(text.name, first, data, records)
 
 
-def syntax_fault(error: msgspec.DecodeError) -> str:
-    reason = re.sub(r"^JSON is malformed: | \(byte \d+\)$", "", str(error))
-    return "it ends too soon" if "truncated" in reason else reason
+def syntax_fault(error: msgspec.DecodeError, data: bytes, lead: int = 0) -> tuple[int, str]:
+    """Where in `data` the error is, and what it is. The decoder was given `lead` bytes more."""
+    found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
+    if not found:
+        return len(data.rstrip()), "it ends too soon"
+    at = max(int(found[2]) - lead, 0)
+    return at, f"{found[1]} at {quoted(data[at : at + 60].decode(errors='ignore'), 20)}"
 
 
 def _undecodable(error: msgspec.DecodeError, start: Place, data: bytes, lead: int) -> Refused:
-    byte = re.search(r"\(byte (\d+)\)$", str(error))
-    before = data[: max(int(byte[1]) - lead, 0)] if byte else data.rstrip()
-    return _malformed(start._replace(line=start.line + count_lines(before)), syntax_fault(error))
+    at, reason = syntax_fault(error, data, lead)
+    return _malformed(start._replace(line=start.line + count_lines(data[:at])), reason)
 
 
 def _malformed(place: Place, reason: str) -> Refused:
@@ -168,8 +189,8 @@ def _under(text: Text, path: str) -> Iterator[Chunk]:
     """The records at a dotted path, in one document or several. All around them is checked too."""
     found = False
     while text.buffer:
-        if text.buffer.startswith(b"["):
-            raise Refused(f"{text.place()}: this is an array itself.", "Leave `records` out.")
+        if not text.buffer.startswith(b"{"):
+            raise Refused(f"{text.place()}: this is not a JSON object.", "Leave `records` out.")
         start, envelope = text.place(), b""
         while at := _seek(text, envelope, path.split(".")):
             envelope += text.take(at)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import arrays
+from headrace.arrays import Numbers
 from headrace.batch import Place
 from headrace.errors import Refused
 
@@ -27,7 +28,10 @@ codecs.register_error("headrace", lambda error: ("\udcff", error.end))  # type: 
 
 
 class Text:
-    """`buffer` holds what has been read and not yet taken; it starts at `line`."""
+    """`buffer` holds what has been read and not yet taken; it starts at `line`.
+
+    The last line always has an end.
+    """
 
     def __init__(
         self, name: str, start: bytes, read: Callable[[int], bytes], encoding: str | None
@@ -64,6 +68,8 @@ class Text:
         block = self._read(size)
         self.ended = len(block) < size
         self.buffer += self._recode(block)
+        if self.ended and self.buffer and not self.buffer.endswith((b"\n", b"\r")):
+            self.buffer += b"\n"
 
     def _recode(self, block: bytes) -> bytes:
         if self._encoding == "utf-8":
@@ -97,6 +103,14 @@ def count_lines(data: bytes) -> int:
         returns = raw == 13
         lines += np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & feeds[1:])
     return int(lines)
+
+
+def line_starts(data: bytes) -> Numbers:
+    raw = np.frombuffer(data, np.uint8)
+    ends = raw == 10
+    if b"\r" in data:
+        ends |= (raw == 13) & ~np.append(ends[1:], False)
+    return np.append(0, np.flatnonzero(ends) + 1)
 
 
 def last_line_end(text: Text) -> int:
