@@ -32,6 +32,7 @@ flaky()
 """
 
 
+@pytest.mark.slow
 def test_run_dag_retries_at_once_and_reports_a_failure(run_dag, db, tmp_path):
     (tmp_path / "flaky.py").write_text(DAG)
     run = run_dag(tmp_path / "flaky.py", conf={"word": "hello"}, variables={"n": "7"})
