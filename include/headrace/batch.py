@@ -75,6 +75,13 @@ class Batch:
     fraction: float | None = None
 
 
+class Hints(NamedTuple):
+    """What the target table says about how to flatten the object at a path."""
+
+    keeps_whole: Callable[[tuple[str, ...]], bool] = lambda path: False
+    known_keys: Callable[[tuple[str, ...]], list[str]] = lambda path: []
+
+
 def flat_headers(names: Iterable[str]) -> tuple[Header, ...]:
     headers = []
     seen: Counter[str] = Counter()
@@ -90,6 +97,6 @@ def flat_headers(names: Iterable[str]) -> tuple[Header, ...]:
 def check_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise Refused(
-            f"{source} has more than {MAX_COLUMNS:,} columns, the most that a Postgres table holds.",
+            f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit in Postgres.",
             "Split it, or keep a JSON object whole by giving it the type jsonb in `types`.",
         )

@@ -1,7 +1,5 @@
 """Every load option, declared once. The CLI, YAML, operators and docs derive from this."""
 
-import codecs
-import difflib
 import zoneinfo
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from msgspec import Meta
 
-from headrace.errors import UsageError
+from headrace.validation import convert
 
 Mode = Literal["append", "replace", "merge"]
 DateOrder = Literal["dmy", "mdy"]
@@ -115,7 +113,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
         if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):
             raise ValueError("`delimiter` must be one ASCII character, or `tab`")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"`encoding` {self.encoding!r} is unknown") from None
         if self.timezone is not None:
@@ -127,16 +125,9 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Check options given by name, as Python callers and the command line give them."""
-        for name in values.keys() - set(cls.__struct_fields__):
-            close = difflib.get_close_matches(name, cls.__struct_fields__, n=1)
-            hint = f"Did you mean `{close[0]}`?" if close else ""
-            raise UsageError(f"There is no option `{name}`.", hint)
         if isinstance(key := values.get("key"), str):
             values = {**values, "key": [key]}
-        try:
-            return msgspec.convert(values, cls)
-        except msgspec.ValidationError as error:
-            raise UsageError(f"{str(error).replace('`$.', '`')}.") from None
+        return convert(values, cls)
 
     @property
     def separator(self) -> str | None:

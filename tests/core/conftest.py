@@ -35,7 +35,8 @@ class Warehouse:
 
     def types(self):
         query = """select attname, atttypid::regtype::text from pg_attribute
-                   where attrelid = to_regclass('t') and attnum > 0 and not attisdropped order by attnum"""
+                   where attrelid = to_regclass('t') and attnum > 0 and not attisdropped
+                   order by attnum"""
         short = {
             "timestamp without time zone": "timestamp",
             "timestamp with time zone": "timestamptz",

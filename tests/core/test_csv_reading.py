@@ -107,6 +107,7 @@ def test_a_bad_row_is_named_by_the_files_own_line(pg, row, reason, end):
         "Title\nFrom,2024\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "Who,,Facts\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "price\n12,5\n13,25\n",
+        "tags\nred|blue\ngreen|red\n",
     ],
 )
 def test_doubt_about_the_header_is_refused(pg, content):
@@ -128,6 +129,10 @@ def test_doubt_about_the_header_is_refused(pg, content):
 def test_headers_and_the_options_that_settle_them(pg, content, options, columns):
     assert pg.load(content, **options).rows_inserted == 2
     assert list(pg.types()) == columns
+
+
+def test_a_ragged_row_does_not_make_another_separator_win(pg):
+    assert "line 4: the row has 3 cells" in pg.refusal("id,tags\n1,a;b\n2,c;d\n3,e;f,g\n")
 
 
 def test_two_separators_that_fit_equally_are_refused(pg):

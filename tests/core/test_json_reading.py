@@ -16,11 +16,19 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
         (json.dumps(RECORDS), "a.json", {}),
         (json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"), "a.json", {}),
         ("\n".join(json.dumps(record, indent=1) for record in RECORDS), "a.json", {}),
-        (json.dumps({"x": {"b": [0]}, "a": {"s": "]", "b": RECORDS, "z": {}}}), "a.json", {"records": "a.b"}),
-        ("\n".join(json.dumps({"data": [r], "n": [1]}) for r in RECORDS), "a.jsonl", {"records": "data"}),
+        (
+            json.dumps({"x": {"b": [0]}, "a": {"s": "]", "b": RECORDS, "z": {}}}),
+            "a.json",
+            {"records": "a.b"},
+        ),
+        (
+            "\n".join(json.dumps({"data": [r], "n": [1]}) for r in RECORDS),
+            "a.jsonl",
+            {"records": "data"},
+        ),
         ("\n".join(json.dumps({"data": r}) for r in RECORDS), "a.jsonl", {"records": "data"}),
     ],
-)  # fmt: skip
+)
 def test_every_form_of_json_gives_the_same_table(pg, content, name, options):
     pg.load(content, name, **options)
     assert pg.types() == {"id": "bigint", "who_name": "text", "tags": "jsonb"}
@@ -30,7 +38,11 @@ def test_every_form_of_json_gives_the_same_table(pg, content, name, options):
 @pytest.mark.parametrize(
     ("values", "type_name", "stored"),
     [
-        (["1.10", "12345678901234567890.123", "1E2"], "numeric", ["1.10", "12345678901234567890.123", "100"]),
+        (
+            ["1.10", "12345678901234567890.123", "1E2"],
+            "numeric",
+            ["1.10", "12345678901234567890.123", "100"],
+        ),
         (['"12"', '"true"', '"31.01.2024"', '""'], "text", ["12", "true", "31.01.2024", ""]),
         (['"2024-01-02T10:00:00Z"', "null"], "timestamptz", ["2024-01-02 10:00:00+00", None]),
         (["1", '"N/A"'], "bigint", ["1", None]),
@@ -38,7 +50,7 @@ def test_every_form_of_json_gives_the_same_table(pg, content, name, options):
         (['{"a": 1.10}', '"x"', "null"], "jsonb", ['{"a": 1.10}', '"x"', None]),
         (["{}"], "jsonb", ["{}"]),
     ],
-)  # fmt: skip
+)
 def test_json_values_keep_their_meaning(pg, values, type_name, stored):
     pg.load("".join(f'{{"v": {value}}}\n' for value in values), "a.ndjson")
     assert (pg.types(), pg.column()) == ({"v": type_name}, stored)

@@ -65,7 +65,8 @@ def test_replace_keeps_what_users_built_and_follows_the_source_otherwise(pg):
         "mine": "integer",
     }
     assert pg.rows() == [("2", "word", None, "7")]
-    facts = "select kept, obj_description('t'::regclass), has_table_privilege('public', 't', 'select') from v"
+    facts = """select kept, obj_description('t'::regclass),
+                      has_table_privilege('public', 't', 'select') from v"""
     assert pg.sql(facts) == [(2, "hi", True)]
     assert "not a number" in pg.refusal("kept\nword\n", mode="replace")
 
@@ -83,8 +84,11 @@ def test_replace_neither_cascades_nor_wipes(pg):
 
 @pytest.mark.parametrize("partitioned", [False, True])
 def test_an_older_snapshot_never_finds_a_replaced_table_empty(pg, partitioned):
-    pg.sql("create table t (a int) partition by range (a); create table p partition of t default"
-           if partitioned else "create table t (a int)")  # fmt: skip
+    pg.sql(
+        "create table t (a int) partition by range (a); create table p partition of t default"
+        if partitioned
+        else "create table t (a int)"
+    )
     pg.load("a\n1\n")
     with psycopg.connect(pg.dsn) as reader:
         reader.execute("set transaction isolation level repeatable read; select 1")
@@ -151,7 +155,8 @@ def test_delete_missing_is_guarded(pg):
 def test_a_users_own_table_works_in_every_mode(pg, options):
     pg.sql("""
         create type mood as enum ('ok', 'sad');
-        create table t (id int generated always as identity, "Code" int not null, m mood, tags text[],
+        create table t (id int generated always as identity, "Code" int not null, m mood,
+                        tags text[],
                         twice int generated always as ("Code" * 2) stored, note text default 'd')
             partition by list ("Code");
         create table one partition of t for values in (1); create table rest partition of t default;

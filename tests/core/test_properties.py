@@ -86,8 +86,13 @@ def test_a_table_written_as_json_comes_back_equal(pg, table, by_line):
 
 
 near_numbers = st.text(st.sampled_from("0019.-+eE "), min_size=1, max_size=22)
-near_dates = st.builds("{}-{}-{}{}".format, st.sampled_from(["1900", "2000", "2023", "2024"]),
-                       st.integers(0, 13), st.integers(27, 32), st.sampled_from(["", " 24:00", " 7:05"]))  # fmt: skip
+near_dates = st.builds(
+    "{}-{}-{}{}".format,
+    st.sampled_from(["1900", "2000", "2023", "2024"]),
+    st.integers(0, 13),
+    st.integers(27, 32),
+    st.sampled_from(["", " 24:00", " 7:05"]),
+)
 plausible = st.one_of(
     st.lists(each | st.just("NA"), min_size=1, max_size=4)
     for each in (near_numbers, near_dates, VALUES["numeric"].map(str), VALUES["bigint"].map(str))
@@ -128,9 +133,27 @@ def test_no_value_changes_its_meaning(pg, columns):
 
 
 cells = st.sampled_from(
-    ["1", "2.5", "1,5", "1.234", "007", "NA", "", "x", '"a\r\nb"', '""', '"""', '5" n', '"a" b',
-     "03/04/2025", "13/04/2025", "2024-01-02 10:00", "true", "é"]
-)  # fmt: skip
+    [
+        "1",
+        "2.5",
+        "1,5",
+        "1.234",
+        "007",
+        "NA",
+        "",
+        "x",
+        '"a\r\nb"',
+        '""',
+        '"""',
+        '5" n',
+        '"a" b',
+        "03/04/2025",
+        "13/04/2025",
+        "2024-01-02 10:00",
+        "true",
+        "é",
+    ]
+)
 csv_files = st.builds(
     lambda rows, end: end.join(["a;b", *["1;"] * 3, *map(";".join, rows)]),
     st.lists(st.lists(cells, min_size=1, max_size=3) | st.tuples(cells, cells), max_size=8),
@@ -147,9 +170,27 @@ json_files = st.builds(
     st.sampled_from([None, 1]),
 )
 scalars = st.sampled_from(
-    ["1", "-0.50", "null", '"x"', '":"', '"a\\":"', '"\\ud83d\\ude42\\n"', '"\\ud83d"', '"é"', "[]",
-     '[1, "]"]', '[{"k": 1}]', "{}", "01", "1.", "tru", '1, "a": 2', '1}\n{"a": 3']
-)  # fmt: skip
+    [
+        "1",
+        "-0.50",
+        "null",
+        '"x"',
+        '":"',
+        '"a\\":"',
+        '"\\ud83d\\ude42\\n"',
+        '"\\ud83d"',
+        '"é"',
+        "[]",
+        '[1, "]"]',
+        '[{"k": 1}]',
+        "{}",
+        "01",
+        "1.",
+        "tru",
+        '1, "a": 2',
+        '1}\n{"a": 3',
+    ]
+)
 uniform_files = st.builds(
     lambda frame, rows: "".join(frame % row for row in [("1", "2"), *rows]),
     st.sampled_from(['{"a":%s,"b":{"c":%s}}\n', '{"b": {"é\\":": %s}, "a": %s}\r\n']),

@@ -75,8 +75,9 @@ def test_every_attempt_is_recorded(dsn, db, tmp_path):
         headrace.load(path, "shop.t", dsn)
     headrace.load(path, "shop.t", dsn, max_rejects=1, task=Task("dag", "task", "run"))
     headrace.load(path, "shop.t", dsn)
-    query = """select status, table_schema, rows_inserted, rows_rejected, cardinality(schema_changes),
-                      error ~ 'line 3', dag_id, seconds > 0 from headrace.loads order by id"""
+    query = """select status, table_schema, rows_inserted, rows_rejected,
+                      cardinality(schema_changes), error ~ 'line 3', dag_id, seconds > 0
+               from headrace.loads order by id"""
     assert db.execute(query).fetchall() == [
         ("failed", "shop", 0, 0, 0, True, None, True),
         ("loaded", "shop", 1, 1, 2, None, "dag", True),
@@ -95,7 +96,8 @@ def test_a_ledger_from_a_later_release_is_left_alone(dsn, db):
 def test_a_role_that_may_only_insert_is_told_what_it_needs(dsn, db):
     role = f"writer_{uuid.uuid4().hex[:8]}"
     db.execute(
-        f"create role {role} login password 'sesame'; create table t (a int); grant insert on t to {role}"
+        f"create role {role} login password 'sesame'; create table t (a int);"
+        f"grant insert on t to {role}"
     )
     limited = make_conninfo(dsn, user=role, password="sesame")
     with pytest.raises(headrace.Refused, match=r"(?s)GRANT CREATE ON DATABASE.*`ledger`"):

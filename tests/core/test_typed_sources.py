@@ -18,19 +18,43 @@ NOON = datetime(2024, 1, 2, 12)
         (pd.Series([2**53 + 1, None], dtype="Int64"), "bigint", ["9007199254740993", None]),
         (pd.Series([2**64 - 1, 1], dtype="uint64"), "numeric", ["18446744073709551615", "1"]),
         (pd.Series([10**30, None], dtype=object), "numeric", ["1" + "0" * 30, None]),
-        (pd.Series([0.1, float("nan"), float("inf")]), "double precision", ["0.1", None, "Infinity"]),
+        (
+            pd.Series([0.1, float("nan"), float("inf")]),
+            "double precision",
+            ["0.1", None, "Infinity"],
+        ),
         (pd.Series([True, None], dtype="boolean"), "boolean", ["true", None]),
-        (pd.Series(["007", "NA", "", None, "2024-01-02"]), "text", ["007", "NA", "", None, "2024-01-02"]),
+        (
+            pd.Series(["007", "NA", "", None, "2024-01-02"]),
+            "text",
+            ["007", "NA", "", None, "2024-01-02"],
+        ),
         (pd.Series(["a", None], dtype="string[pyarrow]"), "text", ["a", None]),
         (pd.Series(["1", None], dtype="category"), "text", ["1", None]),
         (pd.Series([1, None], dtype="Int64").astype("category"), "bigint", ["1", None]),
         (pd.Series([Decimal("1.10"), Decimal("1E+2"), None]), "numeric", ["1.10", "100", None]),
         (pd.Series([NOON, None]), "timestamp", ["2024-01-02 12:00:00", None]),
-        (pd.Series([NOON]).dt.tz_localize("Asia/Kolkata"), "timestamptz", ["2024-01-02 06:30:00+00"]),
-        (pd.Series([pd.Timestamp("2024-01-02 12:00:00.000000001")]), "text", ["2024-01-02 12:00:00.000000001"]),
+        (
+            pd.Series([NOON]).dt.tz_localize("Asia/Kolkata"),
+            "timestamptz",
+            ["2024-01-02 06:30:00+00"],
+        ),
+        (
+            pd.Series([pd.Timestamp("2024-01-02 12:00:00.000000001")]),
+            "text",
+            ["2024-01-02 12:00:00.000000001"],
+        ),
         (pd.Series([date(1, 1, 1), None]), "date", ["0001-01-01", None]),
-        (pd.Series([date(2024, 1, 1), NOON], dtype=object), "timestamp", ["2024-01-01 00:00:00", "2024-01-02 12:00:00"]),
-        (pd.Series([NOON, NOON.replace(tzinfo=UTC)], dtype=object), "text", ["2024-01-02T12:00:00", "2024-01-02T12:00:00Z"]),
+        (
+            pd.Series([date(2024, 1, 1), NOON], dtype=object),
+            "timestamp",
+            ["2024-01-01 00:00:00", "2024-01-02 12:00:00"],
+        ),
+        (
+            pd.Series([NOON, NOON.replace(tzinfo=UTC)], dtype=object),
+            "text",
+            ["2024-01-02T12:00:00", "2024-01-02T12:00:00Z"],
+        ),
         (pd.Series([time(9, 30), None]), "time without time zone", ["09:30:00", None]),
         (pd.Series([timedelta(seconds=-1.5), None]), "interval", ["-00:00:01.5", None]),
         (pd.Series([uuid.UUID(ID), None]), "uuid", [ID, None]),
@@ -40,7 +64,7 @@ NOON = datetime(2024, 1, 2, 12)
         (pd.Series([None, None]), "text", [None, None]),
         (pd.Series(pd.period_range("2024-01", periods=1, freq="M")), "text", ["2024-01"]),
     ],
-)  # fmt: skip
+)
 def test_a_dataframes_dtypes_decide(pg, series, type_name, stored):
     pg.load(pd.DataFrame({"v": series}))
     assert (pg.types(), pg.column()) == ({"v": type_name}, stored)

@@ -41,7 +41,8 @@ _COLUMNS = f"""
            described.*
     from pg_attribute join pg_class on pg_class.oid = attrelid,
          lateral (select array_agg(classid::regclass) from pg_depend
-                  where (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, attrelid, attnum)
+                  where refclassid = 'pg_class'::regclass
+                        and (refobjid, refobjsubid) = (attrelid, attnum)
                  ) depending (users),
          lateral (select atttypid, atttypmod) t (oid, modifier), {_TYPE}
     where attrelid = to_regclass({{table}}) and attnum > 0 and not attisdropped
@@ -53,7 +54,8 @@ _FACTS = """
            has_table_privilege(oid, 'select'), has_table_privilege(oid, 'truncate'),
            relhasindex or relchecks > 0 or relhastriggers,
            array(select distinct conrelid::regclass::text from pg_constraint
-                 where contype = 'f' and confrelid = c.oid and conrelid <> c.oid and conparentid = 0),
+                 where contype = 'f' and confrelid = c.oid and conrelid <> c.oid
+                       and conparentid = 0),
            not exists (select from pg_index where indrelid = c.oid and indisunique),
            array(select json_build_array(objid::regclass::text, attname, seqincrement)
                  from pg_depend join pg_sequence on seqrelid = objid

@@ -20,9 +20,10 @@ def changes(target: Target, plan: Plan, emptied: bool) -> list[sql.Composed]:
         return [create] if target.schema_exists else [schema, create]
 
     def retype(name: str) -> sql.Composed:
-        # Text is only retyped while it holds no values, and Postgres has no cast for it.
-        valueless = emptied or target.table.columns[name].type == TEXT
-        return column("alter column {name} type {type}" + " using null" * valueless, name)
+        # Text is only retyped while it holds no values, which may include empty strings.
+        vacant = target.table.columns[name].type == TEXT
+        using = " using null" if emptied else " using nullif({name}, '')::{type}" if vacant else ""
+        return column("alter column {name} type {type}" + using, name)
 
     actions = [
         *(column("drop column {name}", name) for name in plan.dropped),
@@ -47,7 +48,8 @@ def hold_sequences(target: Target) -> list[sql.Composed]:
 def advance_sequences(target: Target, plan: Plan) -> list[sql.Composed]:
     """Move sequences past the ids that the source brought, or the next default would collide."""
     template = """
-        select setval({name}, top) from (select max({column}) from {table}) loaded (top), pg_sequence
+        select setval({name}, top)
+        from (select max({column}) from {table}) loaded (top), pg_sequence
         where seqrelid = {name}::regclass and top <= seqmax
               and top > coalesce(pg_sequence_last_value(seqrelid), seqstart - 1)
     """

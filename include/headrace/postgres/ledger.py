@@ -153,7 +153,12 @@ def remember_table(target: Target, memory: Memory) -> sql.Composed:
 def remember_files(target: Target, files: Sequence[Seen]) -> sql.Composed:
     template = """
         insert into headrace.files
-        select {name}::regclass, file ->> 0, file ->> 1, file ->> 2 from jsonb_array_elements({files}) file
+        select {name}::regclass, file ->> 0, file ->> 1, file ->> 2
+        from jsonb_array_elements({files}) file
+        where not exists (
+            select from headrace.files
+            where (target, md5(location)) = ({name}::regclass, md5(file ->> 0))
+                  and (digest, stamp) = (file ->> 1, file ->> 2))
     """
     return compose(template, name=target.name, files=msgspec.json.encode(files).decode())
 
@@ -198,7 +203,8 @@ def record(
 
 
 def keep_rejects(connection: Connection, load_id: int, rejects: Iterable[BadRow]) -> None:
-    statement = "copy headrace.rejects (load_id, source, line, column_name, reason, header, record) from stdin"
+    columns = "load_id, source, line, column_name, reason, header, record"
+    statement = f"copy headrace.rejects ({columns}) from stdin"
     with _access(connection), connection.cursor().copy(statement) as copy:
         for place, reason, column, _ in rejects:
             header = place.header and _storable(place.header)

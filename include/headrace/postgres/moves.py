@@ -1,4 +1,6 @@
-"""The statements that move staged rows into the target. Each is named for the count it yields."""
+"""The statements that move staged rows into the target."""
+
+from typing import NamedTuple
 
 from psycopg import sql
 
@@ -9,55 +11,68 @@ from headrace.postgres.screens import same
 from headrace.postgres.stage import ROW, Span
 from headrace.schema.plan import Plan, Rule
 
-Moves = dict[str, sql.Composed]
+_INSERT = "insert into {table} ({columns}) overriding system value select {columns} from "
 
-_INSERT = "insert into {table} ({columns}) overriding system value select {columns} from {rows} s"
+# One join finds the few rows that need writing. It needs no unique index, because the table is
+# locked against other writers, and sorting by key finds the repeats on the way.
+_MERGE = f"""
+    with changes as materialized (
+        select s.*, {{first_key}} is null as "headrace#new"
+        from (select *, lead({{row}}) over (partition by {{key}} order by {{row}}) "headrace#next"
+              from {{rows}} s) s
+        left join {{table}} t on {{same}} and "headrace#next" is null
+        where {{first_key}} is null or {{differs}}),
+    updated as ({{update}}),
+    inserted as (
+        {_INSERT} changes where "headrace#new" and "headrace#next" is null order by {{row}}
+        returning 1)
+    select (select count(distinct {{row}}) from updated), (select count(*) from inserted),
+           (select count("headrace#next") from changes)
+"""
+_UPDATE = """
+    update {table} t set ({names}) = row({values}) from changes s
+    where not "headrace#new" and {same} and ({differs}) returning s.{row}
+"""
 
 
-def append(target: Target, span: Span) -> Moves:
-    insert = compose(_INSERT, table=target.sql, columns=listed(span.values), rows=span.rows)
-    return {"rows_inserted": insert}
+class Move(NamedTuple):
+    """A statement, and the counts that it returns or, if just one, that its row count is."""
+
+    statement: sql.Composed
+    counts: tuple[str, ...]
 
 
-def merge(target: Target, plan: Plan, span: Span, options: Options) -> Moves:
-    """Needs no unique index: the table is locked against other writers instead."""
+def append(target: Target, span: Span) -> Move:
+    parts = {"table": target.sql, "columns": listed(span.values), "rows": span.rows}
+    return Move(compose(_INSERT + "{rows} s", **parts), ("rows_inserted",))
+
+
+def merge(target: Target, plan: Plan, span: Span, options: Options) -> Move:
+    changing = [
+        name for name in span.values if name not in plan.key and options.keep_existing != "rows"
+    ]
+    template = "coalesce({new}, {old})" if options.keep_existing == "values" else "{new}"
+    values = [
+        compose(template, new=sql.Identifier("s", n), old=sql.Identifier("t", n)) for n in changing
+    ]
+    differences = map(_differs, map(plan.rules.__getitem__, changing), values)
     parts = {
         "table": target.sql,
-        "rows": span.rows,
         "row": ROW,
-        "key": listed(plan.key),
         "same": same(plan.key, plan.key),
-        "columns": listed(span.values),
+        "differs": listed([sql.SQL("false"), *differences], " or "),
     }
-    superseded = """
-        select {row} from {rows} s join (
-            select {key}, max({row}) from {rows} s group by {key} having count(*) > 1
-        ) lasts ({key}, "headrace#last") using ({key}) where {row} < "headrace#last"
-    """
-    counted = "with removed as ({delete}) select count(*) from removed"
-    moves = {"rows_superseded": compose(counted, delete=span.remove(compose(superseded, **parts)))}
-    changing = [plan.rules[name] for name in span.values if name not in plan.key]
-    if changing and options.keep_existing != "rows":
-        template = "coalesce({new}, {old})" if options.keep_existing == "values" else "{new}"
-        values = [
-            compose(template, new=sql.Identifier("s", r.name), old=sql.Identifier("t", r.name))
-            for r in changing
-        ]
-        update = """
-            with updated as (
-                update {table} t set ({names}) = row({values}) from {rows} s
-                where {same} and ({differs}) returning s.{row})
-            select count(distinct {row}) from updated
-        """
-        moves["rows_updated"] = compose(
-            update,
-            names=listed(rule.name for rule in changing),
-            values=listed(values),
-            differs=listed(map(_differs, changing, values), " or "),
-            **parts,
-        )
-    new = " where not exists (select from {table} t where {same}) order by {row}"
-    return moves | {"rows_inserted": compose(_INSERT + new, **parts)}
+    update = _UPDATE if changing else "select {row} from changes limit 0"
+    statement = compose(
+        _MERGE,
+        rows=span.rows,
+        key=listed(plan.key),
+        first_key=sql.Identifier("t", plan.key[0]),
+        columns=listed(span.values),
+        update=compose(update, names=listed(changing), values=listed(values), **parts),
+        **parts,
+    )
+    return Move(statement, ("rows_updated", "rows_inserted", "rows_superseded"))
 
 
 def _differs(rule: Rule, value: sql.Composable) -> sql.Composed:
@@ -70,7 +85,9 @@ def _differs(rule: Rule, value: sql.Composable) -> sql.Composed:
     return compose(template, old=old, new=value, type=sql.SQL(rule.type.sql))
 
 
-def delete_missing(target: Target, plan: Plan, span: Span) -> Moves:
-    template = "delete from {table} t where not exists (select from {rows} s where {same})"
-    delete = compose(template, table=target.sql, rows=span.rows, same=same(plan.key, plan.key))
-    return {"rows_deleted": delete}
+def delete_missing(target: Target, plan: Plan, span: Span | None) -> Move:
+    statement = compose("delete from {table} t", table=target.sql)
+    if span:
+        template = " where not exists (select from {rows} s where {same})"
+        statement += compose(template, rows=span.rows, same=same(plan.key, plan.key))
+    return Move(statement, ("rows_deleted",))

@@ -23,7 +23,8 @@ _CONSTRAINTS = """
         where attrelid = {table}::regclass and attnotnull
         union all
         select contype::text, conname::text, conkey,
-               coalesce(pg_get_expr(conbin, conrelid), confrelid::regclass::text), confrelid, confkey
+               coalesce(pg_get_expr(conbin, conrelid), confrelid::regclass::text),
+               confrelid, confkey
         from pg_constraint
         where conrelid = {table}::regclass and conparentid = 0 and (contype = 'c' or (
             contype = 'f' and confrelid <> conrelid and has_table_privilege(confrelid, 'select')
@@ -66,7 +67,8 @@ class Screen:
         if self.repeats:
             repeated = """ from {rows} s join (
                 select {columns}, min({row}) from {rows} s group by {columns} having count(*) > 1
-            ) firsts ({columns}, "headrace#first") using ({columns}) where {row} > "headrace#first" """
+            ) firsts ({columns}, "headrace#first") using ({columns})
+            where {row} > "headrace#first" """
             yield span.remove(compose(shown + repeated, **parts))
 
 

@@ -15,7 +15,8 @@ ROW = sql.Identifier(ROW_NAME)
 # A JSON array is as good as Postgres's own spelling of one.
 _ARRAY = r"""
     (case when {column} ~ '^\s*\[(?![\d:\[\]-]*=)'
-     then array(select jsonb_array_elements_text({column}::jsonb))::{type} else {column}::{type} end)
+          then array(select jsonb_array_elements_text({column}::jsonb))::{type}
+          else {column}::{type} end)
 """
 
 
@@ -48,7 +49,7 @@ class Span:
 
     def remove(self, rows: sql.Composable) -> sql.Composed:
         """Delete the rows whose positions a query gives, and return what else it says of them."""
-        template = "delete from {table} s using ({rows}) found where s.{row} = found.{row} returning found.*"
+        template = "delete from {table} s using ({rows}) f where s.{row} = f.{row} returning f.*"
         return compose(template, table=self.table, rows=rows, row=ROW)
 
     def halves(self) -> tuple["Span", "Span"]:

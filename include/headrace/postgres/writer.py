@@ -15,7 +15,15 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres import catalog, ddl, moves, screens, stage, wire
 from headrace.postgres.catalog import Target
-from headrace.postgres.connection import Connection, blames_a_row, compose, explain, listed, run
+from headrace.postgres.connection import (
+    Connection,
+    Result,
+    blames_a_row,
+    compose,
+    explain,
+    listed,
+    run,
+)
 from headrace.postgres.copy import copy_rows
 from headrace.postgres.stage import Span
 from headrace.schema.plan import Plan
@@ -129,19 +137,18 @@ class Writer:
     def move(self) -> Iterator[Refusal]:
         """Move the staged rows into the table, leaving out those that a careful writer yields."""
         target, options, spans = self._target, self._options, self._spans
-        if options.delete_missing and not spans and target.table.exists:
-            self._count({"rows_deleted": compose("delete from {table}", table=target.sql)})
-        if not spans:
-            return
+        if spans:
+            columns = listed(
+                [stage.ROW, *(self._plan.key if spans[0].table == stage.TABLE else ())]
+            )
+            analyze = compose("analyze {table} ({columns})", table=spans[0].table, columns=columns)
+            run(self._connection, *_TUNING, analyze, *[self._lock()] * (options.mode == "merge"))
+        if options.delete_missing:
+            every = replace(spans[0], last=spans[-1].last) if spans else None
+            self._count(moves.delete_missing(target, self._plan, every))
         checks = screens.rounding(self._plan)
         if self._careful and options.keep_existing == "nothing":
             checks += screens.constraints(self._connection, target, options.mode == "merge")
-        analyze = compose("analyze {table} ({row})", table=spans[0].table, row=stage.ROW)
-        run(self._connection, *_TUNING, analyze, *[self._lock()] * (options.mode == "merge"))
-        if options.delete_missing:
-            self._count(
-                moves.delete_missing(target, self._plan, replace(spans[0], last=spans[-1].last))
-            )
         for span in spans:
             if len(spans) > 1:
                 self._index(span)
@@ -169,15 +176,16 @@ class Writer:
         run(self._connection, "release span")
         yield from sorted(
             Refusal(row, f"{quoted(value)} {check.reason}", ", ".join(check.columns))
-            for (check, _), found in zip(screening, results[1:], strict=False)
-            for row, value in found
+            for (check, _), found in zip(screening, results[1:], strict=True)
+            for row, value in found.rows
         )
 
-    def _count(self, moving: moves.Moves, *first: str | sql.Composable) -> list[list[tuple]]:  # type: ignore[type-arg]
-        results = run(self._connection, *first, *moving.values())
-        for count, result in zip(moving, results[len(first) :], strict=True):
-            self.counts[count] += result.rows[0][0] if result.rows else result.rowcount
-        return [result.rows for result in results[: len(first)]]
+    def _count(self, move: moves.Move, *first: str | sql.Composable) -> list[Result]:
+        """Run `first` and then the move, and return the results of `first`."""
+        *results, moved = run(self._connection, *first, move.statement)
+        numbers = moved.rows[0] if moved.rows else [moved.rowcount]
+        self.counts.update(dict(zip(move.counts, numbers, strict=True)))
+        return results
 
     def _index(self, span: Span) -> None:
         if not self._indexed:

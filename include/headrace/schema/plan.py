@@ -97,10 +97,9 @@ class Planner:
             return True
         (name,) = names.assign([header], table.columns, table.memory.headers, self.options)
         column = table.columns.get(name)
-        rebuilt = (
-            column and self.options.mode == "replace" and table.is_ours(name) and not column.pinned
-        )
-        return bool(column and column.type.base in JSONS and not rebuilt)
+        if not column or (self.options.mode == "replace" and table.is_reshapable(name)):
+            return False
+        return column.type.base in JSONS
 
     def known_keys(self, path: tuple[str, ...]) -> list[str]:
         """The keys that earlier loads flattened out of the object at this path."""
@@ -173,13 +172,13 @@ class Planner:
 
     def _follows_source(self, name: str) -> bool:
         replacing = self.options.mode == "replace" and self._has_rows
-        return replacing and self.table.is_ours(name) and not self.table.columns[name].pinned
+        return replacing and self.table.is_reshapable(name)
 
     def _is_open(self, name: str) -> bool:
         """Whether the table leaves this column's type to the source."""
         if name not in self.table.columns or self._follows_source(name):
             return True
-        return name in self.table.memory.vacant and self.table.is_ours(name)
+        return name in self.table.memory.vacant and self.table.is_reshapable(name)
 
     def _is_free(self, name: str) -> bool:
         chosen = name in self._asked_types or self.options.types == "text"

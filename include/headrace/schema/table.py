@@ -89,3 +89,7 @@ class Table:
         """Whether Headrace made this column, nobody has retyped it, and we still could."""
         column = self.columns[name]
         return self.memory.columns.get(name) == column.type.sql and not column.frozen
+
+    def is_reshapable(self, name: str) -> bool:
+        """Whether it is ours and nothing depends on it, so that it may be retyped or dropped."""
+        return self.is_ours(name) and not self.columns[name].pinned

@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import arrays
-from headrace.batch import Batch, Column, Header, Place, check_width, flat_headers
+from headrace.batch import Batch, Column, Header, Hints, Place, check_width, flat_headers
 from headrace.errors import Refused, quoted
 from headrace.sources import text
 from headrace.sources.json_columns import Tokens
-from headrace.sources.json_reader import Hints
 from headrace.sources.objects import to_json
 
 _types = pa.types

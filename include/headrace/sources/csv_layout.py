@@ -137,8 +137,11 @@ def _choose(text: Text, separator: str | None, options: Options) -> _Reading | N
 
 
 def _best(name: str, readings: list[_Reading]) -> _Reading:
-    readings = sorted(readings, key=lambda r: (r.start or 0, -r.fit))
-    first = max(readings, key=lambda reading: reading.fit) if readings[0].fit < 0.9 else readings[0]
+    first, *others = sorted(readings, key=lambda reading: (reading.start, -reading.fit))
+    for other in others:  # A title may hold a comma, but then the true header won't fit under it.
+        misfits = {row.line for row in first.body if len(row.cells) != first.width}
+        if other.header.line in misfits and other.fit > first.fit:
+            first = other
     rivals = [r for r in readings if (r.start, r.fit) == (first.start, first.fit)]
     if len(rivals) > 1 and rivals[0].separator == ",":
         cells = (cell for row in rivals[1].body for cell in row.cells)
@@ -162,6 +165,13 @@ def _check_header(name: str, reading: _Reading) -> None:
             f"{name}: line {header.line} has {len(header.cells)} cells and line {other.line} "
             f"has {len(other.cells)}, so it is not clear where the header is.",
             headers.HINT,
+        )
+    first = reading.rows[0].cells
+    lone_name = len(first) == 1 and re.fullmatch(r"[a-z_]\w*", first[0]) and first[0].islower()
+    if reading.start == 1 and header.line == 2 and reading.separator != "," and lone_name:
+        raise Refused(
+            f"{name}, line 1: {quoted(first[0])} may be a title, or the name of the only column.",
+            'For a title set `header` to 2, and for one column set `delimiter` to ",".',
         )
     try:
         headers.check(name, header, body)

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from headrace.batch import Batch, Column, flat_headers
+from headrace.batch import Batch, Column, Hints, flat_headers
 from headrace.errors import Refused, quoted
 from headrace.sources.arrow import json_column, rows_per_batch, text_column, typed_batch
-from headrace.sources.json_reader import Hints
 
 NAME = "DataFrame"
 _ARROW_READS = (bytes, bool, float, date, timedelta, np.bool_, np.float64)

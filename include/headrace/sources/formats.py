@@ -51,7 +51,9 @@ def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
         start = raw.peek(16)
         codec = next((name for name, magic in _COMPRESSIONS.items() if magic.match(start)), None)
         if file.format:
-            yield Content(file.name, file.format, Text(file.name, b"", raw.read, None), raw)
+            yield Content(
+                file.name, file.format, Text(file.name, b"", raw.read, None, "record"), raw
+            )
         elif codec:
             with _unpacking(file.name):
                 unpacked = pa.CompressedInputStream(raw, codec)

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from headrace.batch import BadRow, Batch, Column, Header, Place, check_width
+from headrace.batch import BadRow, Batch, Column, Header, Hints, Place, check_width
 from headrace.errors import quoted
 from headrace.sources import json_uniform
 from headrace.sources.json_columns import ABSENT, Tokens
@@ -24,14 +24,6 @@ from headrace.sources.json_uniform import Path
 _OBJECTS = msgspec.json.Decoder(list[dict[str, msgspec.Raw] | None])
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
 _ODD_KEY = re.compile(r'[\\"\x00-\x1f]')  # msgspec can't make a field of it.
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the target table says about how to flatten."""
-
-    keeps_whole: Callable[[Path], bool] = lambda path: False
-    known_keys: Callable[[Path], list[str]] = lambda path: []
 
 
 class _Suspect(Exception):
@@ -71,7 +63,7 @@ class Flattener:
         self._source = ""
 
     def to_batch(self, group: list[Chunk]) -> Batch:
-        self._source = group[0].name
+        self._source = group[0].start.source
         starts = cache(lambda: [0, *accumulate(len(chunk.records) for chunk in group)])
 
         def place(record: int) -> Place:

@@ -25,10 +25,9 @@ _NAME_RECORDS = "If the records are inside it, give their path in `records`."
 
 @dataclass
 class Chunk:
-    """Whole records of one file, from `line` on. Unless `values` lists them, each is a line."""
+    """Whole records of one file, from `start` on. Unless `values` lists them, each is a line."""
 
-    name: str
-    line: int
+    start: Place
     data: bytes
     values: list[msgspec.Raw] | None = None
     kind: str = "json"
@@ -57,7 +56,7 @@ class Chunk:
 
     def place(self, record: int) -> Place:
         spelled = re.sub(r"\s*[\r\n]\s*", " ", bytes(self.records[record]).decode())
-        return Place(self.name, int(self._lines[record]), spelled)
+        return self.start._replace(line=int(self._lines[record]), record=spelled)
 
     @cached_property
     def _lines(self) -> Numbers:
@@ -65,7 +64,7 @@ class Chunk:
         for record in self.records:
             starts.append(self.data.index(record, position))
             position = starts[-1] + len(record)
-        return line_starts(self.data).searchsorted(starts, "right") + self.line - 1
+        return line_starts(self.data).searchsorted(starts, "right") + self.start.line - 1
 
 
 def outline(data: bytes) -> tuple[Numbers, Numbers]:
@@ -120,9 +119,9 @@ def _skip_space(text: Text) -> None:
 
 def _lines(text: Text) -> Iterator[Chunk]:
     while True:
-        line = text.line
+        start = text.place()
         if data := text.take(last_line_end(text)):
-            yield Chunk(text.name, line, data)
+            yield Chunk(start, data)
         if text.ended:
             return
         text.fill()
@@ -155,7 +154,7 @@ def _values(text: Text, in_array: bool) -> Iterator[Chunk]:
 
 
 def _decode(text: Text, end: int, lead: bytes, tail: bytes) -> Chunk:
-    first = text.line
+    start = text.place()
     data = text.take(end)
     try:
         if lead:
@@ -163,8 +162,8 @@ def _decode(text: Text, end: int, lead: bytes, tail: bytes) -> Chunk:
         else:
             records = _VALUES.decode_lines(data)
     except msgspec.DecodeError as error:
-        raise _undecodable(error, Place(text.name, first), data, len(lead)) from None
-    return Chunk(text.name, first, data, records)
+        raise _undecodable(error, start, data, len(lead)) from None
+    return Chunk(start, data, records)
 
 
 def syntax_fault(error: msgspec.DecodeError, data: bytes, lead: int = 0) -> tuple[int, str]:

@@ -30,7 +30,7 @@ _MAX_KEYS = 150  # Beyond this, the search outgrows RE2's memory and becomes slo
 
 
 def split(data: bytes, first: bytes) -> dict[Path, Tokens] | None:
-    """The values by path, if `data` is made of records like `first`, which includes its line end."""
+    """The values by path, if `data` is all records like `first`, each with its line end."""
     if first.count(b'":') > _MAX_KEYS or not data.startswith(first):
         return None
     between, position = [], 0

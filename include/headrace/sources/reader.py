@@ -10,13 +10,13 @@ from typing import IO, Any
 import pyarrow as pa
 import xxhash
 
-from headrace.batch import Batch
+from headrace.batch import Batch, Hints
 from headrace.errors import UsageError
 from headrace.options import Options
 from headrace.sources import Feed, Files, Query, Stream, csv_reader, formats, json_records
 from headrace.sources.files import File, Spool, shown
 from headrace.sources.formats import Content
-from headrace.sources.json_reader import Flattener, Hints
+from headrace.sources.json_reader import Flattener
 from headrace.sources.objects import to_json
 from headrace.sources.text import Text, gather
 

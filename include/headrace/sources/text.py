@@ -34,10 +34,15 @@ class Text:
     """
 
     def __init__(
-        self, name: str, start: bytes, read: Callable[[int], bytes], encoding: str | None
+        self,
+        name: str,
+        start: bytes,
+        read: Callable[[int], bytes],
+        encoding: str | None,
+        unit: str = "line",
     ) -> None:
         bom = next((codec for mark, codec in _BOMS.items() if start.startswith(mark)), None)
-        self.name, self.line, self.ended = name, 1, False
+        self.name, self.unit, self.line, self.ended = name, unit, 1, False
         self._read = read
         self._encoding = codecs.lookup(bom or encoding or "utf-8").name
         self._decoder = codecs.getincrementaldecoder(self._encoding)("headrace")
@@ -62,7 +67,7 @@ class Text:
         return taken
 
     def place(self, offset: int = 0) -> Place:
-        return Place(self.name, self.line + count_lines(self.buffer[:offset]))
+        return Place(self.name, self.line + count_lines(self.buffer[:offset]), unit=self.unit)
 
     def _read_more(self, size: int) -> None:
         block = self._read(size)

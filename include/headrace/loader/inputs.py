@@ -10,8 +10,11 @@ import msgspec
 import psycopg
 import pyarrow as pa
 
-from headrace.batch import Batch, Column, Place, flat_headers
+from headrace.batch import Batch, Column, Hints, Place, flat_headers
 from headrace.errors import Refused, Unavailable, UsageError
+from headrace.loader.rejects import Rejects
+from headrace.loader.repeats import Repeats
+from headrace.loader.transfer import Outcome, Transfer
 from headrace.options import Options
 from headrace.postgres import query
 from headrace.postgres.catalog import Target
@@ -19,15 +22,11 @@ from headrace.postgres.connection import Connection, blames_a_row, run
 from headrace.postgres.ledger import Past, Seen
 from headrace.postgres.writer import Writer
 from headrace.progress import Progress
-from headrace.rejects import Rejects
-from headrace.repeats import Repeats
 from headrace.report import Task
 from headrace.schema.plan import Planner
 from headrace.schema.table import BUILT_IN, ColumnType
 from headrace.sources import Feed, Files, Query, Stream, files, reader
 from headrace.sources.files import File, Spool
-from headrace.sources.json_reader import Hints
-from headrace.transfer import Outcome, Transfer
 
 Recall = Callable[[], Past]
 
@@ -86,7 +85,7 @@ class FileInput(Input):
             files.download([f for f in remote if not self.repeats.is_surely_known(f, past)])
 
     def has_news(self, past: Past) -> bool:
-        new = self.repeats.new_files(self.files, past)
+        new = [file for file in self.files if self.repeats.is_new_file(file, past)]
         self.files_skipped, self.files = len(self.files) - len(new), new
         return bool(new)
 

@@ -17,12 +17,12 @@ import psycopg
 from headrace.arrays import Numbers
 from headrace.batch import BadRow, Batch
 from headrace.errors import Refused
+from headrace.loader.rejects import Rejects
 from headrace.postgres import catalog
 from headrace.postgres.catalog import Target
 from headrace.postgres.connection import Connection, blames_a_row, run
 from headrace.postgres.writer import Refusal, Writer
 from headrace.progress import Progress
-from headrace.rejects import Rejects
 from headrace.schema import census
 from headrace.schema.census import Found, Probe
 from headrace.schema.convert import convert
@@ -98,9 +98,7 @@ class Transfer:
     def current_plan(self) -> Plan:
         """The plan for what has been read, sparing columns that someone has filled since."""
         plan, memory = self.planner.plan(), self._target.table.memory
-        if self._options.mode != "replace" or any(
-            self._target.table.columns[n].pinned for n in plan.retyped
-        ):
+        if self._options.mode != "replace":
             doubtful = [name for name in plan.retyped if name in memory.vacant]
             if filled := catalog.filled(self._connection, self._target, doubtful):
                 memory.vacant = [name for name in memory.vacant if name not in filled]

@@ -10,7 +10,7 @@ from headrace.sources.files import File
 
 
 class Repeats:
-    """A file is known by its location. What has none, or is loaded `again`, is known by its task."""
+    """A file is known by its location. Without one, or with `again`, the task is what counts."""
 
     def __init__(self, options: Options, task: Task | None, pattern: bool) -> None:
         self._options = options
@@ -23,9 +23,8 @@ class Repeats:
         if location and self._by_location:
             return location
         if task := self._task:
-            return (
-                f"{location or name} by {task.dag_id} {task.task_id} {task.run_id} {task.map_index}"
-            )
+            instance = f"{task.dag_id} {task.task_id} {task.run_id} {task.map_index}"
+            return f"{location or name} by {instance}"
         return None
 
     def keys(self, files: list[File]) -> list[str]:
@@ -47,17 +46,14 @@ class Repeats:
         if self._options.mode == "append" and self._options.changed_files == "fail":
             raise Refused(
                 f"{name} was appended before and has changed since, so rows might be repeated.",
-                "Use `mode` merge with a `key`, or set `changed_files` to append to add all its rows.",
+                "Set `mode` to merge, with a `key`; or `changed_files` to append, to add them all.",
             )
         return True
 
-    def new_files(self, files: list[File], past: Past) -> list[File]:
-        return [
-            file
-            for file in files
-            if not self.is_surely_known(file, past)
-            and self.is_new(file.name, file.location, lambda file=file: file.digest, past)  # type: ignore[misc]
-        ]
+    def is_new_file(self, file: File, past: Past) -> bool:
+        if self.is_surely_known(file, past):
+            return False
+        return self.is_new(file.name, file.location, lambda: file.digest, past)
 
     def entries(self, files: list[File]) -> list[Seen]:
         """An empty file is left out, as it is probably about to be written."""
