@@ -53,3 +53,8 @@ def test_bad_files_are_refused(tmp_path, text, options, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(headrace.Refused, match=message):
         read_frame(File(str(tmp_path / "a.csv")), options)
+
+
+def test_an_empty_path_is_not_the_current_folder():
+    with pytest.raises(headrace.Refused, match="`path` is empty"):
+        read_frame(File(""), {})

@@ -24,6 +24,7 @@ from headrace.astro_sdk.ddl import qualified_name, quote
 from headrace.astro_sdk.postgres import PostgresDatabase
 from headrace.astro_sdk.storage import filesystem
 from headrace.errors import Refused, UsageError
+from headrace.sources.files import shown
 
 _EXCEL_ROWS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 32_767, 15
 
@@ -50,7 +51,7 @@ def _kind(file: File) -> str:
     kind = str(file.filetype or path.suffix[1:].lower())
     if kind not in ("csv", "json", "ndjson", "parquet", "xlsx"):
         raise UsageError(
-            f"Cannot tell how to write {file.path}.",
+            f"Cannot tell how to write {shown(file.path)}.",
             "End its name in .csv, .json, .ndjson, .parquet or .xlsx, or give such a `filetype`.",
         )
     return kind
@@ -60,7 +61,9 @@ def _kind(file: File) -> str:
 def _staged(file: File, replace: bool) -> Iterator[IO[bytes]]:
     storage = filesystem(file.path, file.conn_id)
     if not replace and storage.exists(file.path):
-        raise Refused(f"{file.path} already exists.", "To overwrite it, set `if_exists` 'replace'.")
+        raise Refused(
+            f"{shown(file.path)} already exists.", "To overwrite it, set `if_exists` 'replace'."
+        )
     local = isinstance(storage, LocalFileSystem)
     target = Path(storage._strip_protocol(file.path))
     if local:

@@ -19,8 +19,8 @@ from headrace.schema.convert import convert
 from headrace.schema.plan import Plan, Planner
 from headrace.schema.table import BUILT_IN, MOMENTS, ColumnType, Table
 from headrace.sources import Files, Stream, files
-from headrace.sources.json_reader import Hints
-from headrace.sources.reader import FileReader
+from headrace.batch import Hints
+from headrace.sources.reader import FileReader, name_of
 
 _TYPES = {spelling: each for name, each in BUILT_IN.items() for spelling in (name, each.base)}
 
@@ -41,6 +41,8 @@ def read_frame(source: Files | Stream, given: dict[str, Any]) -> pd.DataFrame:
             pairs = zip(batch.columns, planner.probes(batch), strict=True)
             planner.learn(batch, [census.survey(*pair, options) for pair in pairs])
         plan = planner.plan()
+        if not plan.rules and not reader.found_a_table:
+            raise Refused(f"{name_of(source)} is empty.")
         parts = [list(_values(batch, planner, plan)) for batch in reader.batches()]
         for file in found:
             file.check_unchanged()
@@ -67,6 +69,8 @@ def _values(batch: Batch, planner: Planner, plan: Plan) -> Iterator[pa.Array]:
         values = converted.values.get(name, pa.nulls(batch.size))
         if rule.type.base in MOMENTS:  # They come as microseconds.
             values = values.cast(pa.timestamp("us", "UTC" if "tz" in rule.type.base else None))
+        if rule.type.base == "uuid":  # They come as bytes.
+            values = pa.array([raw and raw.hex() for raw in values.to_pylist()], pa.string())
         yield values.cast(pa.date32()) if rule.type.base == "date" else values
 
 

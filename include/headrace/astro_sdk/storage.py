@@ -36,7 +36,8 @@ def find(path: str, conn_id: str | None) -> Files | Stream:
     with reading(shown(path)):
         if storage.isfile(path):
             return source
-        roots = storage.glob(path + "*") if _is_remote(path) else [path]
+        is_prefix = _is_remote(path) and urlsplit(path).path  # A bucket's name is never one.
+        roots = storage.glob(path + "*") if is_prefix else [path]
         names = sorted({name for root in roots for name in storage.find(root)})
     found = [storage.unstrip_protocol(name) if _is_remote(path) else name for name in names]
     return Files([name for name in found if not name.endswith("/")] or [path], source.filesystem)
@@ -71,6 +72,8 @@ def read_frame(file: File, options: dict[str, Any]) -> pd.DataFrame:
 
 
 def _source(path: str, conn_id: str | None) -> Files | Stream:
+    if not path.strip():  # It would mean the worker's whole folder.
+        raise UsageError("The file's `path` is empty.")
     if not conn_id and urlsplit(path).scheme == "s3":
         try:
             conn_id = get_connection("aws_default").conn_id

@@ -76,7 +76,7 @@ def merge(target, source, strategy):
     )
 
 
-with DAG("sdk_arguments", schedule=None, template_searchpath=str(FOLDER)):
+with DAG("sdk_arguments", schedule=None, template_searchpath=str(FOLDER)) as dag:
     people = load("people.csv", "people")
     aql.load_file(
         file("people.csv"), Table("MixedCase", CONN), columns_names_capitalization="lower"
@@ -202,4 +202,4 @@ with DAG("sdk_arguments", schedule=None, template_searchpath=str(FOLDER)):
         "nothing": raw("nothing", "select 1 where false", handler=lambda result: result.first()[0]),
     }
     keep(received)
-    aql.cleanup()
+    dag.leaves >> aql.cleanup()

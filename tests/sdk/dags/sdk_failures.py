@@ -35,7 +35,7 @@ def raw(task_id, statement, **arguments):
     return aql.run_raw_sql(lambda: statement, conn_id=CONN, task_id=task_id, **arguments)()
 
 
-with DAG("sdk_failures", schedule=None, default_args={"retries": 1}):
+with DAG("sdk_failures", schedule=None, default_args={"retries": 1}) as dag:
     good, kept = file("ids.csv"), table("kept")
     aql.load_file(file("ragged.csv"), kept, task_id="bad_file")
     aql.load_file(good, kept, if_exists="fail", task_id="exists")
@@ -82,4 +82,6 @@ with DAG("sdk_failures", schedule=None, default_args={"retries": 1}):
     aql.load_file(good, temporary(), task_id="left_behind")
     listed = aql.load_file(good, temporary(), task_id="listed")
     aql.cleanup([listed, kept], task_id="cleanup_listed")
-    aql.cleanup(skip_on_failure=True, task_id="cleanup_skipped")
+    dag.leaves >> aql.cleanup(
+        skip_on_failure=True, trigger_rule="all_done", task_id="cleanup_skipped"
+    )

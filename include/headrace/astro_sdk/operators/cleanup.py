@@ -12,7 +12,8 @@ from astro.table import BaseTable
 from headrace.astro_sdk.operators.base import TEMPORARY_TABLES, Repaired, database_of
 
 _FINISHED = {"success", "failed", "skipped", "upstream_failed", "removed"}
-_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=1)
+# Airflow counts it as a failure if the task is due again before its process has ended.
+_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=15), timedelta(minutes=1)
 
 
 class CleanupOperator(Repaired, aql.CleanupOperator):
