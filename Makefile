@@ -7,7 +7,8 @@ READY := .venv/ready
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 PYTHON ?= python3.12 python3.11 python3
 
-.PHONY: help setup demo up test lint bench lint-deploy test-astro test-install test-airflow-3.4 pins
+.PHONY: help setup demo up test lint bench lint-deploy test-astro test-install test-airflow-3.4 \
+	celery-trial pins
 
 help:
 	@awk -F ':.*## ' '/^[a-z].*## / { printf "  make %-18s %s\n", $$1, $$2 }' Makefile
@@ -49,6 +50,12 @@ test-airflow-3.4: $(READY) ## Run the Astro SDK's tests on Airflow 3.4
 	$(UV) pip install --quiet --compile-bytecode --python .venv-3.4 --editable '.[airflow]' \
 		'apache-airflow>=3.4,<3.5' hypothesis pytest pytest-xdist
 	.venv-3.4/bin/pytest tests/sdk $(ARGS)
+
+celery-trial: $(READY) ## Run the DAGs on two Celery workers, and kill one during a load
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv-celery
+	$(UV) pip install --quiet --compile-bytecode --python .venv-celery --constraint constraints.txt \
+		--editable '.[airflow,s3]' apache-airflow-providers-celery==3.26.0
+	PYTHONPATH=tests .venv-celery/bin/python -u -m environments.celery_trial
 
 pins: $(READY) ## Bring constraints.txt up to date with pyproject.toml; ARGS=--upgrade moves the pins
 	$(UV) pip compile --quiet --all-extras --group dev --universal --python-version 3.11 \
