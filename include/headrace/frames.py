@@ -20,7 +20,7 @@ from psycopg.sql import Identifier
 from psycopg.types.json import set_json_loads
 
 from headrace.errors import UsageError, quoted
-from headrace.postgres.connection import connect, resolve_dsn
+from headrace.postgres.connection import Connection, connect, resolve_dsn
 from headrace.postgres.scan import Field, describe, scan
 from headrace.schema.names import split_table
 
@@ -61,12 +61,19 @@ def read(
         raise UsageError("Give either a table, or a `query` and any `parameters` that it has.")
     with connect(resolve_dsn(to)) as connection:
         if table is not None:
-            source = Identifier(*filter(None, split_table(table))).as_string(connection)
+            source = _find(connection, Identifier(*filter(None, split_table(table))).as_string())
         else:
             bound = psycopg.ClientCursor(connection).mogrify(query or "", parameters)
             source = f"({bound.rstrip().rstrip(';')}\n)"
         fields, columns = scan(connection, source, is_table=table is not None)
     return to_frame(fields, columns)
+
+
+def _find(connection: Connection, name: str) -> str:
+    """As a load finds its table: by the exact name, and then in lower case."""
+    query = "select to_regclass(%s) is null and to_regclass(%s) is not null"
+    ((folds,),) = connection.execute(query, [name, name.lower()])
+    return name.lower() if folds else name
 
 
 def from_result(cursor: psycopg.Cursor[Any]) -> pd.DataFrame:

@@ -144,6 +144,11 @@ def test_names_and_parameters_stay_text(dsn, db):
     assert (list(frame), frame.iloc[0].tolist()) == (["a", "a"], [text, 2])
 
 
+def test_a_name_is_exact_or_else_lower_case(dsn, db):
+    db.execute('create table "Both" as select 1 as n; create table "both" as select 2 as n')
+    assert [headrace.read(name, dsn)["n"][0] for name in ("Both", "BOTH")] == [1, 2]
+
+
 def test_an_empty_table_keeps_its_types_and_a_full_one_can_be_edited(dsn, db):
     db.execute("create table t (n int, x float8, at timestamp, price numeric)")
     assert [dtype.kind for dtype in headrace.read("t", dsn).dtypes] == ["i", "f", "M", "f"]
