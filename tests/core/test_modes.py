@@ -4,7 +4,7 @@ import pytest
 
 import headrace
 from headrace.report import Task
-from headrace.sources import Query
+from headrace.sources import Files, Query
 
 
 def counts(report):
@@ -32,6 +32,13 @@ def test_a_file_loads_again_once_its_rows_are_gone(pg, change):
     pg.load("a\ny\n", "b.csv", mode="replace" if change == "replace" else "append")
     pg.load("a\nx\n")
     assert pg.column() == ["y", "x"]
+
+
+def test_files_under_a_root_stay_known_when_it_moves(pg):
+    for release in ("one", "two"):
+        (root := pg.folder / release).mkdir()
+        pg.load(Files([str(pg.file("a\nx\n", f"{release}/a.csv"))], root=root))
+    assert pg.column() == ["x"]
 
 
 def test_a_retried_task_appends_once_and_another_run_appends_again(pg):

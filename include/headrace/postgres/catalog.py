@@ -121,6 +121,10 @@ def turn(table: Table, lock_timeout: float) -> list[sql.Composed]:
     timeout = "set local lock_timeout = {ms}"
     milliseconds = max(int(lock_timeout * 1000), 1)
     return [
+        # If our machine vanishes, the server should notice in a minute and not in two hours.
+        compose("set local tcp_keepalives_idle = 30"),
+        compose("set local tcp_keepalives_interval = 10"),
+        compose("set local tcp_keepalives_count = 3"),
         compose(timeout, ms=milliseconds * _TURN_WAIT),
         advisory_lock(Target(table).name),
         compose(timeout, ms=milliseconds),

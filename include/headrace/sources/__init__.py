@@ -3,15 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
 class Files:
-    """Paths, URLs or glob patterns, on an fsspec `filesystem` that carries the credentials."""
+    """Paths, URLs or glob patterns, on an fsspec `filesystem` that carries the credentials.
+
+    Local files under `root` are known by their path from there, wherever that folder is moved.
+    """
 
     patterns: Sequence[str]
     filesystem: Any = None
+    root: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
@@ -41,6 +41,7 @@ class File:
 
     _path: Path | None = None
     _first_stamp: str = ""
+    _digest: str = ""
 
     @property
     def path(self) -> Path:
@@ -55,13 +56,28 @@ class File:
         with reading(self.name):
             return self.path.stat().st_size
 
-    @cached_property
+    @property
     def digest(self) -> str:
+        if not self._digest:
+            with reading(self.name), self.path.open("rb") as raw:
+                read = self.digesting(raw)
+                while not self._digest:
+                    read(1 << 18)
+        return self._digest
+
+    def digesting(self, raw: IO[bytes]) -> Callable[[int], bytes]:
+        """Reads `raw` from its start, and at its end knows the digest without a second reading."""
         digest = xxhash.xxh3_128()
-        with reading(self.name), self.path.open("rb", buffering=0) as file:
-            while block := file.read(1 << 18):
-                digest.update(block)
-        return digest.hexdigest()
+
+        def read(size: int) -> bytes:
+            with reading(self.name):
+                block = raw.read(size)
+            digest.update(block)
+            if len(block) < size:
+                self._digest = digest.hexdigest()
+            return block
+
+        return read
 
     def check_unchanged(self) -> None:
         if not self.path.exists() or _stamp(self.path) != self._first_stamp:
@@ -128,7 +144,7 @@ def find(files: Files, spool: Spool) -> list[File]:
             elif files.filesystem is not None or "://" in pattern.removeprefix("file://"):
                 matches = _remote(pattern, files.filesystem, spool)
             else:
-                matches = _local(pattern.removeprefix("file://"), spool)
+                matches = _local(pattern.removeprefix("file://"), files.root, spool)
         if not matches:
             raise NoFiles(f"No file matches {shown(pattern)}.", "Check the path.")
         found |= {file.location: file for file in matches}
@@ -150,15 +166,21 @@ def copied(stream: Stream, location: str | None, spool: Spool, stamp: str = "") 
     return File(stream.name, location, stamp, fetch)
 
 
-def _local(pattern: str, spool: Spool) -> list[File]:
+def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
     path = Path(pattern).expanduser()
     if path.is_dir():
         raise Refused(f"{pattern} is a folder.", f"Name its files, as in '{path / '*.csv'}'.")
     if path.exists() and not path.is_file():  # A pipe.
         return [copied(Stream(pattern, partial(path.open, "rb")), None, spool)]
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
-    paths = filter(Path.is_file, map(Path, sorted(names)))
-    return [File(str(p), os.path.realpath(p), _stamp(p), p.absolute, local=True) for p in paths]
+    base = os.path.realpath(root) + os.sep if root else ""
+    real_folder = cache(os.path.realpath)
+
+    def located(path: Path) -> File:
+        real = path.resolve() if path.is_symlink() else Path(real_folder(path.parent), path.name)
+        return File(str(path), str(real).removeprefix(base), _stamp(real), lambda: real, local=True)
+
+    return list(map(located, filter(Path.is_file, map(Path, sorted(names)))))
 
 
 def _web(url: str, spool: Spool) -> File:

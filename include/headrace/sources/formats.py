@@ -1,14 +1,15 @@
 """Unpack a file, and tell which format it holds."""
 
 import re
-import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO
 
 import pyarrow as pa
 
@@ -47,21 +48,43 @@ class Content:
 
 
 def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
+    def unpacked(name: str, opening: Callable[[], IO[bytes]]) -> Content:
+        with _unpacking(name):
+            stream = opening()
+
+        def read(size: int) -> bytes:
+            with _unpacking(name):
+                return stream.read(size)
+
+        def copy(start: bytes) -> Path:
+            with (path := spool()).open("wb") as out:
+                out.writelines(chain([start], iter(partial(read, 1 << 20), b"")))
+            return path
+
+        return Content(name, *_identify(name, read, copy, options), raw)
+
     with reading(file.name), file.path.open("rb") as raw:
-        start = raw.peek(16)
-        codec = next((name for name, magic in _COMPRESSIONS.items() if magic.match(start)), None)
+        start, name = raw.peek(16), file.name
+        codec = next((codec for codec, magic in _COMPRESSIONS.items() if magic.match(start)), None)
         if file.format:
-            yield Content(
-                file.name, file.format, Text(file.name, b"", raw.read, None, "record"), raw
-            )
+            yield Content(name, file.format, Text(name, b"", raw.read, None, "record"), raw)
         elif codec:
-            with _unpacking(file.name):
-                unpacked = pa.CompressedInputStream(raw, codec)
-            yield _identify(file.name, unpacked, raw, options, spool)
-        elif start.startswith(_ZIP):
-            yield from _members(file, raw, options, spool)
+            yield unpacked(name, partial(pa.CompressedInputStream, raw, codec))
+        elif not start.startswith(_ZIP):
+            found = _identify(name, file.digesting(raw), lambda start: file.path, options)
+            yield Content(name, *found, raw)
         else:
-            yield _identify(file.name, raw, raw, options, lambda: file.path)
+            with _unpacking(name):
+                archive = zipfile.ZipFile(raw)
+            if _WORKBOOK_PARTS & set(archive.namelist()):
+                yield Content(name, "excel", file.path, raw)
+                return
+            for member in filter(_is_visible_file, sorted(archive.namelist())):
+                yield unpacked(f"{name}/{member}", partial(archive.open, member))
+
+
+def _is_visible_file(member: str) -> bool:
+    return not member.endswith("/") and not PurePosixPath(member).name.startswith(".")
 
 
 @contextmanager
@@ -72,42 +95,18 @@ def _unpacking(name: str) -> Iterator[None]:
         raise Refused(f"{name} cannot be unpacked: {error}.", "Get a complete copy.") from None
 
 
-def _members(file: File, raw: IO[bytes], options: Options, spool: Spool) -> Iterator[Content]:
-    with _unpacking(file.name):
-        archive = zipfile.ZipFile(raw)
-    if _WORKBOOK_PARTS & set(archive.namelist()):
-        yield Content(file.name, "excel", file.path, raw)
-        return
-    for member in sorted(archive.namelist()):
-        # Folders, and the hidden files that macOS adds.
-        if not member.endswith("/") and not PurePosixPath(member).name.startswith("."):
-            name = f"{file.name}/{member}"
-            with _unpacking(name):
-                unpacked = archive.open(member)
-            yield _identify(name, unpacked, raw, options, spool)
-
-
 def _identify(
-    name: str, stream: IO[bytes], raw: IO[bytes], options: Options, spool: Spool
-) -> Content:
-    def read(size: int) -> bytes:
-        with reading(name) if stream is raw else _unpacking(name):
-            return stream.read(size)
-
+    name: str, read: Callable[[int], bytes], whole: Callable[[bytes], Path], options: Options
+) -> tuple[Format, Text | Path]:
+    """`whole` gives the content as a file, given the bytes that have been read from it."""
     start = read(8)
     suffixes = reversed(PurePosixPath(name.lower()).suffixes[-2:])
-    format_ = options.format or next(filter(None, map(_SUFFIXES.get, suffixes)), None)
-    if start.startswith((*_ZIP, _OLD_EXCEL, _PARQUET)):
-        format_ = "parquet" if start.startswith(_PARQUET) else "excel"
-    if format_ in ("parquet", "excel"):
-        path = spool()
-        if stream is not raw:
-            with _unpacking(name), path.open("wb") as copy:
-                copy.write(start)
-                shutil.copyfileobj(stream, copy)
-        return Content(name, cast(Format, format_), path, raw)
-
+    named = options.format or next(filter(None, map(_SUFFIXES.get, suffixes)), None)
+    if start.startswith(_PARQUET) or named == "parquet":
+        return "parquet", whole(start)
+    if start.startswith((*_ZIP, _OLD_EXCEL)) or named == "excel":
+        return "excel", whole(start)
     text = Text(name, start, read, options.encoding)
     if _HTML_START.match(text.head) and not options.format:
         raise Refused(f"{name} is a web page or XML, not a table.", "Check where it came from.")
-    return Content(name, format_ or ("json" if _JSON_START.match(text.head) else "csv"), text, raw)
+    return named or ("json" if _JSON_START.match(text.head) else "csv"), text
