@@ -8,6 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = HERE / ".cache"
+CHART = CACHE / "speed.svg"
 
 
 def peer_python(name: str) -> Path:

@@ -7,7 +7,7 @@ from html import escape
 from harness import HEADRACE, LIMIT
 from results import Results
 
-_COLUMNS, _PANEL, _LABEL, _BAR, _ROW, _MARGIN, _TOP = 3, 300, 112, 122, 19, 20, 84
+_COLUMNS, _PANEL, _LABEL, _BAR, _ROW, _MARGIN, _TOP = 3, 300, 122, 112, 19, 20, 84
 # With a background of its own, it reads even where the page's theme is not the system's.
 _STYLE = """
 svg { --paper: #ffffff; --ink: #1f2328; --faint: #59636e; --ours: #0969da; --peer: #afb8c1;

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import re
+import shutil
 import signal
 import sys
 import tempfile
@@ -12,13 +13,13 @@ from datetime import date
 from pathlib import Path
 
 import psutil
-from cache import CACHE, HERE
+from cache import CACHE, CHART, HERE
 from harness import Harness
-from suites import doors, peers, shapes
+from suites import doors, page, peers, shapes
 
 from headrace.local.postgres import Server
 
-SUITES = {"peers": peers, "doors": doors, "shapes": shapes}
+SUITES = {"peers": peers, "doors": doors, "shapes": shapes, "page": page}
 DOCS = HERE.parent / "docs"
 # Durability is Postgres's default. Autovacuum would work on one run's table during the next run.
 SETTINGS = {"autovacuum": "off", "timezone": "UTC"}
@@ -34,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--seed", type=int, default=1)
     option("--scale", type=float, default=1.0, help="multiplies the row counts")
     option("--repeats", type=int, default=3)
-    option("--only", type=names, metavar="A,B", help="the workloads, doors or shapes to run")
+    option("--only", type=names, metavar="A,B", help="the workloads, doors, shapes or views")
     option("--contenders", type=names, metavar="A,B", help=f"of {','.join(peers.CONTENDERS)}")
     option("--write-docs", action="store_true", help="put the results and the chart in docs/")
     args = parser.parse_args()
@@ -47,7 +48,6 @@ def parse_arguments() -> argparse.Namespace:
         if set(chosen) - set(known):
             parser.error(f"--{flag} takes some of: {','.join(known)}")
         setattr(args, flag, chosen)
-    args.chart = (DOCS / "images" if args.write_docs else CACHE) / "speed.svg"
     return args
 
 
@@ -66,13 +66,16 @@ def describe(args: argparse.Namespace, postgres: str) -> str:
 def write_docs(suite: str, text: str) -> None:
     page = DOCS / "benchmarks.md"
     start, end = f"<!-- {suite}: written by make bench -->", f"<!-- end of {suite} -->"
+    if suite == "peers":
+        (DOCS / "images").mkdir(exist_ok=True)
+        shutil.copy(CHART, DOCS / "images")
+        text = f"![Seconds for each workload and contender](images/{CHART.name})\n\n{text}"
     before, rest = page.read_text().split(start)
     page.write_text(f"{before}{start}\n\n{text}\n\n{end}{rest.split(end)[1]}")
 
 
 def main() -> None:
     args = parse_arguments()
-    args.chart.parent.mkdir(exist_ok=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers stop.
     CACHE.mkdir(exist_ok=True)
     # Not in /tmp, which may be held in memory.

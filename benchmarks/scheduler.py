@@ -34,8 +34,7 @@ def write_pipeline(harness: Harness, job: Job) -> None:
 
 
 @contextmanager
-def running(harness: Harness) -> Iterator[Callable[[str, Job], Run]]:
-    """Give a function that runs a DAG on a job."""
+def airflow_api(harness: Harness, *service_names: str) -> Iterator[AirflowApi]:
     print("Starting Airflow", file=sys.stderr)
     harness.db.execute("create database airflow")
     metadata = f"{harness.dsn.rpartition('/')[0]}/airflow"
@@ -48,10 +47,15 @@ def running(harness: Harness) -> Iterator[Callable[[str, Job], Run]]:
     home = harness.scratch / "airflow"
     airflow = Airflow(home, metadata, HERE.parent, DAGS, free_port(), overrides)
     airflow.prepare(settings)
+    with services.running(airflow, {name: services.COMMANDS[name] for name in service_names}):
+        yield AirflowApi(airflow.url, airflow.password, home)
+
+
+@contextmanager
+def running(harness: Harness) -> Iterator[Callable[[str, Job], Run]]:
+    """Give a function that runs a DAG on a job."""
     write_pipeline(harness, harness.idle_job())
-    commands = {name: words for name, words in services.COMMANDS.items() if name != "triggerer"}
-    with services.running(airflow, commands):
-        api = AirflowApi(airflow.url, airflow.password, home)
+    with airflow_api(harness, "api-server", "scheduler", "dag-processor") as api:
         for dag_id in ("bare", "pipeline", "load_file", "frame_in", "frame_out", "merge"):
             api.unpause(dag_id)
         _run(harness, api, "bare", harness.idle_job())  # The first task also starts the workers.

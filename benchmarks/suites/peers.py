@@ -84,9 +84,8 @@ def run(harness: Harness, args: Namespace) -> tuple[str, Results]:
         return table(["", *columns], cells)
 
     once = [f"{who} on {name}" for (name, who), result in results.items() if len(result.runs) == 1]
-    if args.chart:
-        panels = [name for name in columns if name != w.TRAPS.name]
-        args.chart.write_text(chart.draw(results, panels, [HEADRACE.name, *_PEERS]))
+    panels = [name for name in columns if name != w.TRAPS.name]
+    cache.CHART.write_text(chart.draw(results, panels, [HEADRACE.name, *_PEERS]))
     parts = [
         f"Seconds, without start-up:\n\n{grid('seconds')}",
         "✗ values changed. † values kept, in other types. Empty: not run.",
