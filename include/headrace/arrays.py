@@ -98,7 +98,7 @@ def slices(data: bytes, starts: Numbers, ends: Numbers) -> pa.Array:
     return pc.take(from_offsets(data, bounds, pa.string()), wanted, boundscheck=False)
 
 
-def translate(cells: pa.Array, old: bytes, new: bytes, delete: bytes) -> pa.Array:
+def translate(cells: pa.Array, old: bytes, new: bytes, delete: bytes = b"") -> pa.Array:
     """As `bytes.translate` on each string, which is far quicker than Arrow's replacing."""
     data, bounds = content(cells).tobytes(), offsets(cells) - offsets(cells)[0]
     for unwanted in delete:

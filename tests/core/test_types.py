@@ -145,6 +145,16 @@ def test_the_last_row_counts_as_much_as_the_first(pg, small_chunks, last, type_n
     assert (pg.types()["v"], pg.column(), report.rows_read) == (type_name, values, 301)
 
 
+def test_like_columns_keep_their_own_values_and_faults(pg, small_chunks):
+    rows = [(i, -i, f"{i}.5", None if i % 2 else "1.25") for i in range(100)] + [(1, "x", 2, "3")]
+    pg.load(
+        "a,b,c,d\n"
+        + "".join(",".join(str(v if v is not None else "") for v in r) + "\n" for r in rows)
+    )
+    assert list(pg.types().values()) == ["bigint", "text", "numeric", "numeric"]
+    assert pg.rows() == [tuple(v if v is None else str(v) for v in row) for row in rows]
+
+
 def test_a_few_odd_cells_get_a_note(pg, small_chunks):
     report = pg.load(column_file(["kg", *map(str, range(200)), "#REF!"]))
     assert report.notes == [

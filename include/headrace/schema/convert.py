@@ -1,8 +1,9 @@
 """Turn a batch's cells into values of their columns' types, and find the rows that don't fit."""
 
 import binascii
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,10 @@ from headrace.schema.faults import Checked, Fault
 from headrace.schema.plan import Plan, Rule
 from headrace.schema.spellings import Shape
 from headrace.schema.table import INTEGER_BITS, JSONS, TEXTS, ColumnType
+
+_SHORT_COLUMN = 5000
+
+_Done = tuple[pa.Array, list[Fault], list[Found]]
 
 
 @dataclass
@@ -52,11 +57,15 @@ def convert(
 ) -> Converted:
     layout = plan.layouts[batch.layout]
     result = Converted({}, np.arange(batch.size), [], [])
-    for header, column, probe in zip(batch.headers, batch.columns, probes, strict=True):
-        if (rule := plan.rules.get(layout.get(header, ""))) is None:
+    rules = (plan.rules.get(layout.get(header, "")) for header in batch.headers)
+    jobs = list(zip(batch.columns, probes, rules, strict=True))
+    done = dict(_in_bulk(jobs, options)) if batch.size < _SHORT_COLUMN else {}
+    for position, (column, probe, rule) in enumerate(jobs):
+        if rule is None:
             result.findings.append(census.survey(column, probe, options))
             continue
-        result.values[rule.name], faults, found = _column(column, probe, rule, options)
+        values, faults, found = done.get(position) or _column(column, probe, rule, options)
+        result.values[rule.name] = values
         result.findings.append(found)
         result.faults += [(rule.name, column, fault) for fault in faults if fault.rows.any()]
     for name in plan.key:
@@ -73,9 +82,27 @@ def convert(
     return result
 
 
-def _column(
-    column: Column, probe: Probe | None, rule: Rule, options: Options
-) -> tuple[pa.Array, list[Fault], list[Found]]:
+def _in_bulk(
+    jobs: list[tuple[Column, Probe | None, Rule | None]], options: Options
+) -> Iterator[tuple[int, _Done]]:
+    """Convert like columns as one, since a wide table's short columns cost mostly by the call."""
+    alike = defaultdict(list)
+    for position, (column, probe, rule) in enumerate(jobs):
+        plain = column.literal is None and column.declared is None
+        if plain and probe and probe.expected and rule and rule.type.family != "other":
+            alike[column.dialect, probe, replace(rule, name="")].append(position)
+    for (dialect, probe, rule), positions in alike.items():
+        cells = pa.concat_arrays([jobs[position][0].values for position in positions])
+        values, faults, found = _column(Column(cells, dialect), probe, rule, options)
+        if any(f.rows.any() for f in faults) or any(f.shape not in probe.expected for f in found):
+            continue
+        size = len(cells) // len(positions)
+        for i, position in enumerate(positions):
+            part = values.slice(i * size, size)
+            yield position, (part, [], [Found(f.shape, size - part.null_count) for f in found[:1]])
+
+
+def _column(column: Column, probe: Probe | None, rule: Rule, options: Options) -> _Done:
     declared = census.declared_findings(column, probe)
     if checked := _already_typed(column.values, rule.type):
         return *checked, declared or []

@@ -34,8 +34,13 @@ class Decimals(NamedTuple):
         return Decimals(self.negative & (count > 0), digits, exponent)
 
 
+def _is_e(cells: pa.Array) -> Mask:
+    marks: Mask = (arrays.content(cells) | 32) == ord("e")
+    return marks
+
+
 def has_exponent(cells: pa.Array) -> bool:
-    return bool(((arrays.content(cells) | 32) == ord("e")).any())
+    return bool(_is_e(cells).any())
 
 
 def fraction_digits(cells: pa.Array) -> Numbers:
@@ -45,15 +50,17 @@ def fraction_digits(cells: pa.Array) -> Numbers:
 
 def take_apart(cells: pa.Array) -> Decimals:
     """Split numbers such as -12.50 and 1e-7. NULL comes out as zero."""
-    cells = pc.coalesce(cells, arrays.text("0"))
+    if cells.null_count:
+        cells = pc.coalesce(cells, arrays.text("0"))
     exponent = np.zeros(len(cells), np.int64)
-    if has_exponent(cells):
-        pieces = pc.split_pattern(arrays.concat(pc.ascii_lower(cells), arrays.text("e0")), "e")
-        first = arrays.offsets(pieces)[:-1]
-        cells = pieces.values.take(arrays.from_numpy(first))
-        powers = pc.ascii_ltrim(pieces.values.take(arrays.from_numpy(first + 1)), "+")
-        exponent = arrays.to_numpy(powers.cast(pa.int64()), np.int64)
-    digits = pc.ascii_ltrim(pc.replace_substring(cells, ".", ""), "+-0")
+    if len(marks := np.flatnonzero(_is_e(cells))):
+        data, bounds = arrays.content(cells).tobytes(), arrays.offsets(cells)
+        starts, ends = bounds[:-1] - bounds[0], bounds[1:] - bounds[0]
+        rows = ends.searchsorted(marks, "right")
+        powers = pc.ascii_ltrim(arrays.slices(data, marks + 1, ends[rows]), "+")
+        exponent[rows], ends[rows] = arrays.to_numpy(powers.cast(pa.int64()), np.int64), marks
+        cells = arrays.slices(data, starts, ends)
+    digits = pc.ascii_ltrim(arrays.translate(cells, b"", b"", delete=b"."), "+-0")
     negative = arrays.to_mask(pc.starts_with(cells, "-"))
     return Decimals(negative, digits, exponent - fraction_digits(cells))
 

@@ -1,5 +1,6 @@
 """Cells that spell dates and times become microseconds since 1970, unless something is lost."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -22,11 +23,12 @@ FOREVER = 2**63 - 1  # Stands for infinity, and its negative for -infinity.
 _EPOCH = datetime(1970, 1, 1)
 
 # Splits what a shape has already vouched for, so it can afford to be lax.
-_FIELDS = (
-    r"\A(?P<a>\d+|[a-z]+)(?P<gap>[ ,./-]+)(?P<b>\d+|[a-z]+)[ ,./-]+(?P<c>\d+)"
-    r"(?:[t ,]+(?P<hour>\d+):(?P<minute>\d+)(?::(?P<second>\d+)(?:[.,](?P<fraction>\d+))?)?"
-    r" *(?:(?P<half>[ap])m *)?(?:(?P<sign>[zug+-])(?:tc|mt|(?P<hh>\d\d):?(?P<mm>\d*))?)?)?\z"
+_FIELDS = re.compile(
+    r"(?P<a>0+|[a-z]+)(?P<gap>[ ,./-]+)(?P<b>0+|[a-z]+)[ ,./-]+(?P<c>0+)"
+    r"(?:[t ,]+(?P<hour>0+):(?P<minute>0+)(?::(?P<second>0+)(?:[.,](?P<fraction>0{1,6})0*)?)?"
+    r" *(?:(?P<half>[ap])m *)?(?:(?P<sign>[zug+-])(?:tc|mt|(?P<hh>00):?(?P<mm>0*))?)?)?"
 )
+_MONTHS = {name[:3].lower(): number for number, name in enumerate(MONTHS.split(), 1)}
 
 
 def objection(shape: Shape, rule: Rule, options: Options) -> tuple[str, str] | None:
@@ -84,42 +86,45 @@ def fit(micros: pa.Array, type_: ColumnType) -> Checked:
 
 
 def _parse(cells: pa.Array, order: str, dotted_order: str) -> tuple[Numbers, Mask]:
-    """Microseconds for any known spelling, and which of them lack an offset."""
-    encoded = pc.coalesce(cells, arrays.text("1970-01-01")).dictionary_encode()
-    fields = pc.extract_regex(pc.ascii_lower(encoded.dictionary), _FIELDS).field
+    """Microseconds for any known spelling, and which of them lack an offset.
 
-    def number(cells: pa.Array) -> Numbers:
-        digits = arrays.only(cells, arrays.to_mask(pc.ascii_is_decimal(cells)))
-        return arrays.to_numpy(digits.cast(pa.int64()), np.int64)
+    With its digits made zeros, a cell shows its form. Cells of one form are read as one matrix.
+    """
+    micros, local = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
+    forms = arrays.translate(cells, b"123456789", b"0" * 9).dictionary_encode()
+    which = np.where(arrays.present(cells), arrays.to_numpy(forms.indices, np.int32), -1)
+    for number, form in enumerate(forms.dictionary.to_pylist()):
+        rows, fields = np.flatnonzero(which == number), _FIELDS.fullmatch(form.lower())
+        assert fields
+        digits = arrays.content(cells.take(arrays.from_numpy(rows))).reshape(len(rows), -1) - 48
+        month_first = (dotted_order if fields["gap"] == "." else order) == "mdy"
+        micros[rows], local[rows] = _read(fields, digits.T, month_first), not fields["sign"]
+    return micros, local
 
-    def starts(name: str, prefix: str) -> Mask:
-        return arrays.to_mask(pc.starts_with(fields(name), prefix))
 
-    def month_named(name: str) -> Numbers:
-        known = arrays.strings(["", *(month[:3] for month in MONTHS.lower().split())])
-        return arrays.to_numpy(
-            pc.index_in(pc.utf8_slice_codeunits(fields(name), 0, 3), known), np.int32
-        )
+def _read(fields: re.Match[str], digits: Numbers, month_first: bool) -> Numbers:
+    def number(name: str) -> Numbers:
+        value = np.zeros(digits.shape[1], np.int64)
+        if (word := fields[name] or "").isalpha():
+            return value + _MONTHS[word[:3]]
+        for digit in digits[slice(*fields.span(name))]:
+            value = value * 10 + digit
+        return value
 
-    named_a, named_b = month_named("a"), month_named("b")
-    a, b, c = number(fields("a")) + named_a, number(fields("b")) + named_b, number(fields("c"))
-    year_first = (arrays.lengths(fields("a")) == 4) & (named_a == 0)
-    month_first = np.where(starts("gap", "."), dotted_order == "mdy", order == "mdy")
-    month_first = (named_a > 0) | (month_first & (named_b == 0) & ~year_first)
-    year, month = np.where(year_first, a, c), np.where(month_first, a, b)
-    day = np.select([year_first, month_first], [c, b], a)
-    days = (
-        ((year - 1970) * 12 + month - 1).astype("M8[M]").astype("M8[D]").astype(np.int64) + day - 1
-    )
-
-    hour = number(fields("hour"))
-    hour = np.select([starts("half", "a"), starts("half", "p")], [hour % 12, hour % 12 + 12], hour)
-    east = (number(fields("hh")) * 60 + number(fields("mm"))) * np.where(starts("sign", "-"), -1, 1)
-    seconds = (hour * 60 + number(fields("minute")) - east) * 60 + number(fields("second"))
-    fraction = number(pc.ascii_rpad(pc.utf8_slice_codeunits(fields("fraction"), 0, 6), 6, "0"))
-    rows = arrays.to_numpy(encoded.indices, np.int32)
-    local = arrays.lengths(fields("sign")) == 0
-    return (days * DAY + seconds * SECOND + fraction)[rows], local[rows]
+    if fields["a"] == "0000":
+        year, month, day = map(number, "abc")
+    elif fields["a"].isalpha() or (month_first and not fields["b"].isalpha()):
+        month, day, year = map(number, "abc")
+    else:
+        day, month, year = map(number, "abc")
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]").astype(np.int64) + day - 1
+    hour = number("hour") % 12 + 12 * (fields["half"] == "p") if fields["half"] else number("hour")
+    east = (number("hh") * 60 + number("mm")) * (-1 if fields["sign"] == "-" else 1)
+    seconds = (hour * 60 + number("minute") - east) * 60 + number("second")
+    fraction = number("fraction") * 10 ** (6 - len(fields["fraction"] or ""))
+    micros: Numbers = days * DAY + seconds * SECOND + fraction
+    return micros
 
 
 def _utc_offsets(micros: Numbers, zone: ZoneInfo) -> tuple[Numbers, Mask]:

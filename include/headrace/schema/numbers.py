@@ -17,6 +17,7 @@ from headrace.schema.table import FLOATS, INTEGER_BITS, ColumnType
 
 # What an unconstrained numeric holds before and after the point.
 _MAX_WHOLE_DIGITS, _MAX_SCALE = 131_072, 16_383
+_MAX_EXPONENT = 9_999  # That a number may be spelled with.
 
 
 def objection(shape: Shape, rule: Rule) -> tuple[str, str] | None:
@@ -77,7 +78,7 @@ def _numeric_faults(cells: pa.Array, type_: ColumnType) -> list[Fault]:
         whole = (packed >> 16) - scale
     elif type_.base == "money":
         whole, scale = 17, 2
-    elif decimals.has_exponent(cells) or arrays.lengths(cells).max(initial=0) > _MAX_SCALE:
+    elif arrays.lengths(cells).max(initial=0) + _MAX_EXPONENT > _MAX_SCALE:
         whole, scale = _MAX_WHOLE_DIGITS, _MAX_SCALE
     else:
         return []

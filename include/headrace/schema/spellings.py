@@ -37,6 +37,9 @@ class Shape:
     loses: str = ""  # What a typed column would lose, so that only `types` can ask for it.
     stored_as: str = ""  # Its type in a column that exists, if not `type`.
 
+    def __hash__(self) -> int:
+        return hash(self.pattern)
+
 
 OTHER = Shape("other", "text")
 UNSTORABLE = Shape("other", "")  # Holds a NUL: a bad row, which says nothing about the column.
@@ -55,7 +58,7 @@ def _up_to(limit: int) -> str:
 
 
 _WHOLE = r"(?:0|[1-9]\d*)"
-_EXPONENT = r"(?:[eE][+-]?\d{1,6})"
+_EXPONENT = r"(?:[eE][+-]?\d{1,4})"
 _CODE = r"(?:\+\d+|-?0\d+)"
 _LOST_PREFIX = "its leading zero or plus sign"
 
