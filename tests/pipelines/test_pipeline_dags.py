@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 pytest.importorskip("airflow")
+
+from airflow.sdk.exceptions import AirflowSkipException
 
 from headrace import Refused, UsageError
 from headrace.airflow.assets import table_asset
@@ -106,6 +109,32 @@ def test_the_operator_shows_a_mistake_when_it_is_parsed():
         RestToPostgresOperator(
             task_id="load", http_conn_id="a", table="t", api_options={"ratelimit": "1/second"}
         )
+
+
+def test_a_share_of_relative_files_loads_once_wherever_the_project_lies(
+    dsn, db, tmp_path, monkeypatch
+):
+    workers = []
+    for project in (tmp_path / "first", tmp_path / "second [copy]"):
+        for folder in ("dags", "in"):
+            (project / folder).mkdir(parents=True)
+        (project / "in/a [1].csv").write_text("id\n1\n")
+        (project / "dags/drop.yaml").write_text(
+            "source: {files: in/*.csv, spread: 2}\ntarget: {table: t}"
+        )
+        workers.append(pipeline_dags(project / "dags")["drop"].task_dict)
+    first, second = workers
+    instance = SimpleNamespace(dag_id="drop", task_id="load", run_id="1", map_index=0, try_number=1)
+    context = {"task": first["list_files"], "ti": instance, "params": {"again": False}}
+    monkeypatch.setattr("headrace.airflow.pipeline_tasks.get_current_context", lambda: context)
+    monkeypatch.setenv("AIRFLOW_CONN_POSTGRES_DEFAULT", dsn)
+
+    [share] = first["list_files"].python_callable()
+    assert share == ["in/a [1].csv"]
+    assert second["load"].python_callable(share)["rows_inserted"] == 1
+    with pytest.raises(AirflowSkipException):
+        first["load"].python_callable(share)
+    assert db.execute("table t").fetchall() == [(1,)]
 
 
 def shop(asked):

@@ -164,6 +164,20 @@ def test_a_watched_folder_loads_only_what_is_new(run, tmp_path, db):
     assert ids(db, "t") == [1, 2]
 
 
+@pytest.mark.parametrize("files", ["in/*.csv", "in/a.csv", "{first}/in/*.csv"])
+def test_a_copy_of_the_project_loads_nothing_again(files, tmp_path, dsn, db):
+    first = tmp_path / "first"
+    for project in (first, tmp_path / "second [copy]"):
+        for folder in ("dags", "in"):
+            (project / folder).mkdir(parents=True)
+        (project / "in/a.csv").write_text("id\n1\n")
+        file = project / "dags/orders.yaml"
+        file.write_text(f"source: {{files: '{files.format(first=first)}'}}\ntarget: {{table: t}}")
+        result = CliRunner().invoke(main, ["run", str(file), "--to", dsn])
+        assert result.exit_code == 0, result.output
+    assert ids(db, "t") == [1]
+
+
 @pytest.mark.parametrize(("files", "mode"), [("absent.csv", "append"), ("'*.csv'", "replace")])
 def test_a_file_that_must_be_there_is_missed(run, files, mode):
     text = f"source: {{files: {files}}}\ntarget: {{table: t, mode: {mode}}}"

@@ -43,6 +43,8 @@ def add_spread_load(pipeline: Pipeline) -> None:
             if not isinstance(source, Files):
                 return [[]]
             locations = _list_or_skip(pipeline, source)
+        if source.root:  # Another worker may have the project at another path.
+            locations = [location.removeprefix(f"{source.root}/") for location in locations]
         shares = min(spread, len(locations), conf.getint("core", "max_map_length"))
         return [locations[first::shares] for first in range(shares)]
 
@@ -51,7 +53,8 @@ def add_spread_load(pipeline: Pipeline) -> None:
         context = get_current_context()
         with _source(pipeline, context) as source:
             if isinstance(source, Files):
-                source = replace(source, patterns=share)
+                paths = [str(source.root / path) for path in share] if source.root else share
+                source = replace(source, patterns=paths)
             report = _load(pipeline, source, context)
         skip_unless(may_have_changed(report, context))
         return report.counts
@@ -92,7 +95,7 @@ def _source(pipeline: Pipeline, context: Context) -> Iterator[Files | Stream | F
     source = pipeline.source
     with fail_fast():
         if isinstance(source, FileSource):
-            yield file_source(source.files, source.connection)
+            yield pipeline.files_under_root(source) or file_source(source.files, source.connection)
             return
         conn_id, url = source.address.connection, str(source.address.url)
         server = RestHook(conn_id).server() if conn_id else Server.at(url)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from headrace.connections import DEFAULT_POSTGRES
 from headrace.rest.settings import Access, Name, Resource
+from headrace.sources import Files
 from headrace.validation import Strict
 
 
@@ -74,14 +75,17 @@ class Pipeline(Strict, frozen=True):
         path = self.path.absolute()
         return next((up.parent for up in path.parents if up.name == "dags"), path.parent)
 
+    def files_under_root(self, source: FileSource) -> Files | None:
+        """The files of a relative path, which stay the same files wherever the project lies."""
+        if "://" in source.files or source.files.startswith(("/", "~")):
+            return None
+        return Files([f"{glob.escape(str(self.root))}/{source.files}"], root=self.root)
+
     def prepared(self, render: Callable[[Any], Any]) -> Self:
-        """With templates filled in by `render`, and a relative path made absolute."""
+        """With templates filled in by `render`."""
         source = self.source
         if isinstance(source, FileSource):
-            files = render(source.files)
-            if "://" not in files and not files.startswith(("/", "~")):
-                files = f"{glob.escape(str(self.root))}/{files}"
-            return replace(self, source=replace(source, files=files))
+            return replace(self, source=replace(source, files=render(source.files)))
         asked = {
             name: render(getattr(source.resource, name)) for name in ("path", "params", "body")
         }

@@ -82,6 +82,9 @@ def _source(pipeline: Pipeline) -> Iterator[Files | Stream | Feed]:
         with closing(Client(server, source.access)) as client:
             yield RestFeed(client, source.resource)
         return
+    if files := pipeline.files_under_root(source):
+        yield files
+        return
     scheme = urlsplit(source.files).scheme
     if not source.connection or scheme in ("", "file"):
         yield Files([source.files])
