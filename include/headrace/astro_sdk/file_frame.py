@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from headrace.batch import Batch
+from headrace.batch import Batch, Hints
 from headrace.errors import Refused, UsageError
 from headrace.frames import to_frame
 from headrace.options import Options
@@ -19,7 +19,6 @@ from headrace.schema.convert import convert
 from headrace.schema.plan import Plan, Planner
 from headrace.schema.table import BUILT_IN, MOMENTS, ColumnType, Table
 from headrace.sources import Files, Stream, files
-from headrace.batch import Hints
 from headrace.sources.reader import FileReader, name_of
 
 _TYPES = {spelling: each for name, each in BUILT_IN.items() for spelling in (name, each.base)}
