@@ -73,6 +73,7 @@ class Batch:
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
     fraction: float | None = None
+    source: str = "The source"
 
 
 class Hints(NamedTuple):

@@ -103,11 +103,14 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
     def __post_init__(self) -> None:
         if self.mode == "merge" and not self.key:
             raise ValueError("A merge needs `key`, the columns that identify a row")
-        for name in ("key", "delete_missing"):
-            if getattr(self, name) and self.mode != "merge":
+        merging = {
+            "key": self.key,
+            "delete_missing": self.delete_missing,
+            "keep_existing": self.keep_existing != "nothing",
+        }
+        for name in filter(merging.get, merging):
+            if self.mode != "merge":
                 raise ValueError(f"`{name}` needs `mode` merge")
-        if self.keep_existing != "nothing" and self.mode != "merge":
-            raise ValueError("`keep_existing` needs `mode` merge")
         if self.max_rejects and not self.ledger:
             raise ValueError("`max_rejects` needs the ledger, where rejected rows are kept")
         if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\r\n\0'):

@@ -44,6 +44,12 @@ def test_existing_columns_match_exactly_and_then_cleaned(pg):
     assert pg.rows() == [("upper", "lower", "2024-01-02")]
 
 
+def test_a_header_finds_the_column_that_sql_folded(pg):
+    pg.sql("create table t (CustomerID int, OrderDate date)")
+    pg.load("CustomerID,Order Date\n1,2024-01-02\n")
+    assert pg.rows() == [("1", "2024-01-02")]
+
+
 def test_a_header_in_another_case_finds_its_column(pg):
     pg.load("studyName,n\nx,1\n")
     pg.load("STUDYNAME,N\ny,2\n", "b.csv")

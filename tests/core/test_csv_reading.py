@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import lzma
 import zipfile
 
 import pyarrow as pa
@@ -45,6 +46,7 @@ def zipped(**members):
         CLEAN.encode("utf-32"),
         gzip.compress(CLEAN.encode(), mtime=0),
         bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
         pa.compress(CLEAN.encode(), "zstd", asbytes=True),
         pytest.param(zipped(**{"a.csv": CLEAN, "__MACOSX/._a.csv": "\0\5"}), id="zip"),
     ],
@@ -107,7 +109,12 @@ def test_a_bad_row_is_named_by_the_files_own_line(pg, row, reason, end):
         "Title\nFrom,2024\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "Who,,Facts\nid,name,age\n1,Ada,36\n2,Lin,41\n",
         "price\n12,5\n13,25\n",
-        "tags\nred|blue\ngreen|red\n",
+        "Tags\nred|blue\ngreen|red\n",
+        "name\nSmith, John\nDoe, Jane\n",
+        "id,\nx,a\ny,c\n",
+        "# exported by tool, v2\nname,city\nAl,Oslo\n",
+        "Account:,Main\nname,amount\nAl,5\n",
+        ",Title\nname,city\nAl,Oslo\n",
     ],
 )
 def test_doubt_about_the_header_is_refused(pg, content):
@@ -135,6 +142,16 @@ def test_a_ragged_row_does_not_make_another_separator_win(pg):
     assert "line 4: the row has 3 cells" in pg.refusal("id,tags\n1,a;b\n2,c;d\n3,e;f,g\n")
 
 
+def test_a_stray_quote_costs_one_row_however_far_the_next_is(pg):
+    report = pg.load('id,v\n1,"a\n' + "2,b\n" * 50 + '3,5" nail\n', max_rejects=1)
+    assert (report.rows_inserted, pg.column()[-1]) == (51, '5" nail')
+
+
+def test_a_file_that_shares_no_column_with_the_table_is_refused(pg):
+    pg.load(CLEAN, "caf\udce9.csv")
+    assert "shares no column" in pg.refusal("Al,Oslo\nBo,Rome\n")
+
+
 def test_two_separators_that_fit_equally_are_refused(pg):
     assert "`delimiter`" in pg.refusal("a,b;c\nx,y;z\n")
 
@@ -158,6 +175,11 @@ def test_text_that_does_not_decode_names_the_line(pg, small_chunks):
         (gzip.compress(CLEAN.encode() * 50, mtime=0)[:-12], "cannot be unpacked"),
         (b"PK\x03\x04 cut short", "cannot be unpacked"),
         (b"<!DOCTYPE html><p>Sign in</p>", "web page"),
+        (b'{"error": "denied"}', "JSON"),
+        (b"a.csv".ljust(257, b"\0") + b"ustar\0", "tar"),
+        pytest.param(
+            zipped(**{"a.csv": CLEAN, "notes.txt": "About\nthis\n"}), "notes.txt", id="zip"
+        ),
     ],
 )
 def test_what_is_not_a_table_is_refused(pg, content, cause):

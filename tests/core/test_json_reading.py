@@ -26,6 +26,16 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
             "a.jsonl",
             {"records": "data"},
         ),
+        (
+            json.dumps({"x": {"b": [0]}, "a": {"s": "]", "b": RECORDS}}, indent=1),
+            "a.json",
+            {"records": "a.b"},
+        ),
+        (
+            "\n".join(json.dumps({"data": r}, indent=1) for r in RECORDS),
+            "a.json",
+            {"records": "data"},
+        ),
         ("\n".join(json.dumps({"data": r}) for r in RECORDS), "a.jsonl", {"records": "data"}),
     ],
 )
@@ -101,6 +111,8 @@ def test_a_bad_line_is_a_bad_row(pg, line, reason):
         ('[{"a": 1}] trailing', {}, "follows the end"),
         ('{"data": [{"a": 1}], "next": ', {"records": "data"}, "ends too soon"),
         ('{"rows": [{"a": 1}]}', {"records": "data"}, '"rows"'),
+        ('{"data": [{"a": 1}]}\n{"error": "later"}', {"records": "data"}, "line 2"),
+        ('{\n"data": [{"a": 1}]}\n{"error": "later"}', {"records": "data"}, "line 3"),
         ('[{"a": 1}]', {"records": "data"}, "`records`"),
     ],
 )

@@ -103,6 +103,27 @@ def test_an_older_snapshot_never_finds_a_replaced_table_empty(pg, partitioned):
         assert reader.execute("table t").fetchall() == [(1 if partitioned else 2,)]
 
 
+@pytest.mark.parametrize("table", ["t", "part", "v"])
+def test_replace_reaches_no_referring_table_by_a_detour(pg, table):
+    pg.sql("""create table t (a int primary key) partition by list (a);
+              create table part partition of t default; create view v as table t;
+              insert into t values (1)""")
+    referred = "part" if table == "t" else "t"
+    pg.sql(
+        f"create table child (a int references {referred} on delete cascade);"
+        "insert into child values (1)"
+    )
+    pg.refusal("a\n2\n", table=table, mode="replace", max_rejects=1)
+    assert pg.sql("table child") == [(1,)]
+
+
+def test_a_merge_on_another_key_leaves_an_identity_alone(pg):
+    pg.sql("create table t (id int generated always as identity, code text, v int)")
+    for v in (1, 2):
+        pg.load(f"id,code,v\n5,a,{v}\n", mode="merge", key="code")
+    assert pg.rows() == [("5", "a", "2")]
+
+
 def test_merge(pg):
     pg.sql("""create table t (id int, v text, doc json, mine text default 'new');
               insert into t values (1, 'same', '{}', 'old'), (2, 'stale', '{}', 'old')""")

@@ -57,6 +57,19 @@ def test_by_default_such_a_row_fails_the_load_with_its_line(pg, row, words):
     assert all(word in message for word in ["line 4", *words])
 
 
+@pytest.mark.parametrize(
+    ("columns", "content", "kept"),
+    [
+        ("id int primary key, p int references t", "id,p\n1,4\n2,\n3,\n4,\n5,99\n", [1, 2, 3, 4]),
+        ("id int, e text unique, f text unique", "id,e,f\n1,a,x\n2,b,x\n3,b,y\n", [1, 3]),
+    ],
+)
+def test_a_good_row_is_not_blamed_for_a_bad_one(pg, columns, content, kept):
+    pg.sql(f"create table t ({columns})")
+    pg.load(content, max_rejects=5)
+    assert pg.sql("select array_agg(id order by id) from t") == [(kept,)]
+
+
 def test_a_trigger_may_mend_refuse_or_drop_rows(pg):
     pg.sql("""
         create table t (n int not null);

@@ -6,6 +6,7 @@ import pytest
 
 import headrace
 from headrace.sources import Files
+from headrace.sources.files import shown
 
 BODY = b"id,zip\n1,00501\n"
 
@@ -34,7 +35,7 @@ def site():
 
 
 def test_a_url_is_loaded_once_and_its_secrets_are_kept_out(pg, site):
-    urls = [f"{site}/encoded?token=hunter2&day={day}" for day in (1, 1, 2)]
+    urls = [f"{site}/encoded?token=hunter2{i}&day={day}" for i, day in enumerate((1, 1, 2))]
     reports = [headrace.load(url, "t", pg.dsn) for url in urls]
     assert [report.status for report in reports] == ["loaded", "skipped", "loaded"]
     assert pg.rows() == [("1", "00501")] * 2
@@ -52,6 +53,20 @@ def test_a_failed_download_loads_nothing(pg, site, name, kind):
         headrace.load(f"{site}/{name}?token=hunter2", "t", pg.dsn)
     assert "hunter2" not in str([caught.value, pg.sql("table headrace.loads")])
     assert not pg.types()
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://key:hunter/2@b/x.csv",
+        "abfs://c/x.csv?sig=hunter",
+        "https://h/x.csv#token=hunter",
+        "zip://a::http://u:hunter@h/x.csv?t=hunter",
+    ],
+)
+def test_a_url_is_shown_without_its_secret(url):
+    assert "x.csv" in shown(url)
+    assert "hunter" not in shown(url)
 
 
 def test_a_pattern_on_s3_loads_only_what_is_new(pg, s3):

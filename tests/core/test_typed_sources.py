@@ -112,6 +112,40 @@ def test_arrow_and_parquet(pg, parquet, small_chunks):
     assert "Parquet" in pg.refusal(out.getvalue()[:-20], "cut.parquet")
 
 
+def test_an_index_of_labels_is_data_even_without_a_name(pg):
+    pg.load(pd.Series([1], [NOON], name="v"))
+    assert pg.rows() == [("2024-01-02 12:00:00", "1")]
+
+
+def test_whole_floats_are_written_in_full(pg):
+    frame = pd.DataFrame({"phone": [15551234567.0, None], "n": [2.0**60, -999]})
+    pg.load(frame, types={"phone": "text", "n": "bigint"}, null_values=["-999"])
+    assert pg.rows() == [("15551234567", str(2**60)), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("value", "stored"),
+    [
+        (pa.array([datetime(9999, 12, 31)]), "9999-12-31 00:00:00"),
+        (pa.array([1], pa.timestamp("ns")), "1970-01-01 00:00:00.000000001"),
+    ],
+)
+def test_sparks_timestamps(pg, value, stored):
+    pq.write_table(
+        pa.table({"at": value}), out := io.BytesIO(), use_deprecated_int96_timestamps=True
+    )
+    pg.load(out.getvalue(), "a.parquet")
+    assert pg.column() == [stored]
+
+
+def test_parquet_columns_that_lie_outside_the_data(pg):
+    (pg.folder / "zip=00501").mkdir()
+    frame = pd.DataFrame({"v": ["a", "b"]}, pd.RangeIndex(10, 14, 2, name="id"))
+    frame.to_parquet(pg.folder / "zip=00501/a.parquet")
+    pg.load(pg.folder / "**/*.parquet")
+    assert pg.sql("select v, id, zip from t") == [("a", 10, "00501"), ("b", 12, "00501")]
+
+
 def test_records(pg):
     pg.load({"n": Decimal("1.10"), "at": pd.Timestamp(NOON), "gone": pd.NaT} for _ in range(1))
     assert pg.rows() == [("1.10", "2024-01-02 12:00:00", None)]

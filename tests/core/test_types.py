@@ -78,7 +78,7 @@ def test_the_values_decide_a_new_columns_type(pg, values, type_name, stored):
         (column_file(["1.234,5", "1.234", "1,234"], ";"), {}, ["1234.5", "1234", "1.234"]),
         (column_file(["1,234.5", "1.234", "1,234"], ";"), {}, ["1234.5", "1.234", "1234"]),
         (column_file(["1.234"], "\t"), {}, ["1.234"]),
-        ("a\tv\n0,5\t1.234\n", {}, ["1234"]),
+        ("a;v\n0,5;1.234\n", {}, ["1234"]),
         (column_file(["1.234"], ";"), {"decimal": ","}, ["1234"]),
         (column_file(["12,5"]), {"decimal": ","}, ["12.5"]),
         (column_file(["10.100.200.150"], ";"), {}, ["10.100.200.150"]),
@@ -113,6 +113,7 @@ def test_conventions_and_options(pg, content, options, stored):
         (column_file(["04/13/2025"]), {"date_order": "dmy"}, "`date_order`"),
         (column_file(["1.234"], ";"), {}, "`decimal`"),
         (column_file(["1,234"], "\t"), {}, "`decimal`"),
+        ("a\tv\n1,2\t1.250\n", {}, "`decimal`"),
         (column_file(["2024-10-27 02:30"]), {"timezone": "Europe/Oslo"}, "clock change"),
         (column_file(["2024-03-31 02:30"]), {"timezone": "Europe/Oslo"}, "clock change"),
     ],
@@ -231,6 +232,23 @@ def test_the_first_real_values_set_the_type(pg):
         ("int[]", ["{1,2}", "[3, null]"], ["{1,2}", "{3,NULL}"], ["{1.5}", "[1.5]"]),
         ("numeric(3,1)[]", ["{1.5}"], None, ["{1.55}"]),
         ("time(0)", ["10:00:01"], None, ["10:00:01.5", "10:00+02", "25:00"]),
+        ("time", ["24:00:00", "09:05:00"], None, ["2024-01-05 10:00", "10:00:00.1234567", "now"]),
+        ("timetz", ["10:00:00+02"], None, ["10:00"]),
+        (
+            "interval",
+            ["1.5 minutes", "1 day 00:00:00.000001"],
+            ["00:01:30", "1 day 00:00:00.000001"],
+            ["0.0000001 seconds", "1.5 microseconds"],
+        ),
+        ("date[]", ["{2025-04-03,NULL}"], None, ["{03/04/2025}", "{2025-04-03 10:00}"]),
+        (
+            "tstzrange",
+            ["empty", "[2025-04-03 10:00Z,)"],
+            ["empty", '["2025-04-03 10:00:00+00",)'],
+            ["[2025-04-03 10:00,)"],
+        ),
+        ("real[]", ["{0.5}"], None, ["[16777217]", "{007}"]),
+        ("jsonb[]", ['["1"]'], ['{"\\"1\\""}'], []),
         ("jsonb", ["[1, 2.50]"], None, ["[1,"]),
         ("inet", ["10.0.0.0/8"], None, ["ten"]),
         ("money", ["1.25"], ["$1.25"], ["1.255"]),
@@ -246,6 +264,11 @@ def test_an_existing_columns_type_rules_and_nothing_is_rounded(
     assert report.rows_rejected == len(misfits)
     for value in misfits:
         assert "line 2" in pg.refusal(column_file([value]), "bad.csv")
+
+
+def test_the_value_that_breaks_a_columns_date_order_is_the_one_named(pg):
+    pg.sql("create table t (id int, v date)")
+    assert "line 3" in pg.refusal(column_file(["13/01/2024", "01/13/2024", "14/01/2024"]))
 
 
 def test_only_our_columns_widen(pg):

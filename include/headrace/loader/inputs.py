@@ -156,7 +156,7 @@ class QueryInput(Input):
 
     def __init__(self, job: Job, source: Query) -> None:
         super().__init__(job, source.name)
-        self._result = cache(partial(query.Result, job.connection, source.sql, source.parameters))
+        self._result = cache(partial(query.Held, job.connection, source.sql, source.parameters))
 
     def digest(self) -> str:
         return self._result().digest()

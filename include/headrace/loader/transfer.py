@@ -108,8 +108,8 @@ class Transfer:
     def _attempt(self, batches: Batches, pool: ThreadPoolExecutor, careful: bool) -> Outcome | None:
         stream = batches()
         first = list(islice(stream, 1))
-        for batch in first if not self._learned else ():
-            self.study(batch)
+        if first and not self._learned:
+            self.study(first[0])
         rejects = Rejects(self._options, self._spool)
         try:
             self._plan = plan = self.current_plan()

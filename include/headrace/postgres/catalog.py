@@ -13,32 +13,54 @@ from headrace.postgres.connection import Connection, compose, explain, run
 from headrace.schema.table import ColumnType, Table, TableColumn
 
 _TYPE_NAME = re.compile(r'(?:[\w .,()\[\]]|"[^"]+")+')
+LEDGER = """
+    select from pg_class join pg_namespace n on n.oid = relnamespace
+    where (nspname, relname) = ('headrace', 'format')
+"""
 _TURN_WAIT = 20  # Times `lock_timeout`: a load ahead of us in the queue is at work, not stuck.
 
-# The fields of a ColumnType, for a type `t.oid` with the modifier `t.modifier`.
-_TYPE = """
-    lateral (
-        with recursive beneath (oid, modifier) as (
-            select t.oid, t.modifier
-            union all
-            select typbasetype, greatest(typtypmod, modifier)
-            from beneath join pg_type using (oid) where typtype = 'd')
-        select format_type(t.oid, t.modifier),
-               case when typcategory = 'A' then 'array'
-                    when typnamespace = 'pg_catalog'::regnamespace or typname = 'citext'
-                    then typname else '' end,
-               modifier,
-               (select array_agg(enumlabel::text) from pg_enum where enumtypid = beneath.oid),
-               format_type(beneath.oid, -1)
-        from beneath join pg_type using (oid) where typtype <> 'd') described
-"""
+
+def _described(of: str, alias: str) -> str:
+    """SQL for the fields of a ColumnType, given `of`: a type's oid and modifier."""
+    return f"""
+        lateral (
+            with recursive beneath (oid, modifier) as (
+                select {of}
+                union all
+                select typbasetype, greatest(typtypmod, modifier)
+                from beneath join pg_type using (oid) where typtype = 'd')
+            select json_build_array(
+                       format_type({of}),
+                       case when typcategory = 'A' then 'array'
+                            when typnamespace = 'pg_catalog'::regnamespace or typname = 'citext'
+                            then typname else '' end,
+                       modifier,
+                       (select array_agg(enumlabel) from pg_enum where enumtypid = beneath.oid),
+                       format_type(beneath.oid, -1)),
+                   case when typcategory = 'A' then typelem else (
+                       select rngsubtype from pg_range
+                       where beneath.oid in (rngtypid, rngmultitypid))
+                   end,
+                   modifier
+            from beneath join pg_type using (oid) where typtype <> 'd'
+        ) {alias} (fields, element, modifier)
+    """
+
+
+# Of the type `t`, and of its elements if it is an array or a range.
+_TYPE = (
+    _described("t.oid, t.modifier", "whole")
+    + " left join "
+    + _described("whole.element, whole.modifier", "part")
+    + " on true"
+)
 
 _COLUMNS = f"""
-    select attname, attgenerated <> '', attnotnull,
+    select attname, attgenerated <> '', attidentity = 'a', attnotnull,
            attnotnull or users is not null,
            not pg_has_role(relowner, 'usage') or attinhcount > 0 or relkind <> 'r'
                or coalesce(not users <@ '{{{{pg_class,pg_constraint}}}}', false),
-           described.*
+           whole.fields, part.fields
     from pg_attribute join pg_class on pg_class.oid = attrelid,
          lateral (select array_agg(classid::regclass) from pg_depend
                   where refclassid = 'pg_class'::regclass
@@ -53,9 +75,13 @@ _FACTS = """
     select relkind::text, row_security_active(oid),
            has_table_privilege(oid, 'select'), has_table_privilege(oid, 'truncate'),
            relhasindex or relchecks > 0 or relhastriggers,
-           array(select distinct conrelid::regclass::text from pg_constraint
-                 where contype = 'f' and confrelid = c.oid and conrelid <> c.oid
-                       and conparentid = 0),
+           array(with recursive family (oid) as (
+                     select c.oid union
+                     select inhrelid from pg_inherits join family f on f.oid = inhparent)
+                 select distinct coalesce(pg_partition_root(conrelid), conrelid)::regclass::text
+                 from pg_constraint
+                 where contype = 'f' and confrelid in (table family)
+                       and conrelid not in (table family)),
            not exists (select from pg_index where indrelid = c.oid and indisunique),
            array(select json_build_array(objid::regclass::text, attname, seqincrement)
                  from pg_depend join pg_sequence on seqrelid = objid
@@ -101,14 +127,14 @@ def resolve(connection: Connection, schema: str | None, name: str) -> tuple[Tabl
             select * from unnest(case when {schema}::text is null
                                       then array_remove(current_schemas(false)::text[], 'headrace')
                                       else array[{schema}, lower({schema})] end) with ordinality)
-        select nspname, coalesce(relname, {name}), exists (
-                   select from pg_class join pg_namespace n on n.oid = relnamespace
-                   where (n.nspname, relname) = ('headrace', 'format'))
+        select nspname, coalesce(relname, {name}), exists ({ledger})
         from spaces left join pg_namespace n using (nspname)
         left join pg_class on relnamespace = n.oid and relname in ({name}, lower({name}))
         order by relname is null, n.oid is null, position, relname <> {name} limit 1
     """
-    row = connection.execute(compose(query, schema=schema, name=name)).fetchone()
+    row = connection.execute(
+        compose(query, schema=schema, name=name, ledger=sql.SQL(LEDGER))
+    ).fetchone()
     if row is None:
         raise Refused("The search path has no schema for the table.", "Write it as SCHEMA.NAME.")
     if row[0] == "headrace":
@@ -173,11 +199,13 @@ def columns_of(connection: Connection, name: str) -> dict[str, TableColumn]:
 
 
 def _columns(rows: Iterable[tuple[Any, ...]]) -> dict[str, TableColumn]:
-    return {row[0]: TableColumn(_type(*row[5:]), *row[1:5]) for row in rows}
+    return {row[0]: TableColumn(_type(*row[-2:]), *row[1:-2]) for row in rows}
 
 
-def _type(name: str, base: str, modifier: int, labels: list[str] | None, loose: str) -> ColumnType:
-    return ColumnType(name, base, modifier, tuple(labels) if labels else None, loose)
+def _type(fields: list[Any], element: list[Any] | None = None) -> ColumnType:
+    name, base, modifier, labels, loose = fields
+    inner = _type(element) if element else None
+    return ColumnType(name, base, modifier, tuple(labels) if labels else None, loose, inner)
 
 
 def types_named(connection: Connection, names: Mapping[str, str]) -> dict[str, ColumnType]:
@@ -202,7 +230,8 @@ def types_named(connection: Connection, names: Mapping[str, str]) -> dict[str, C
         cursor.nextset()
         assert cursor.pgresult
         modifier = cursor.pgresult.fmod(0) if cursor.pgresult.ftype(0) == oid else -1
-        query = f"select described.* from (select {{oid}}::oid, {{m}}) t (oid, modifier), {_TYPE}"
+        source = "(select {oid}::oid, {m}) t (oid, modifier)"
+        query = f"select whole.fields, part.fields from {source}, {_TYPE}"
         known[name] = _type(*connection.execute(compose(query, oid=oid, m=modifier)).fetchall()[0])
     return {column: known[name] for column, name in names.items()}
 

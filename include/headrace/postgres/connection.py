@@ -91,8 +91,9 @@ def run(connection: Connection, *statements: str | sql.Composable) -> list[Resul
 
 
 def blames_a_row(error: psycopg.Error) -> bool:
-    """A bad value, a broken constraint, a check option, a size limit, or a trigger's refusal."""
-    return (error.sqlstate or "").startswith(("22", "23", "44", "54000", "P0"))
+    """A bad value, a broken constraint, a policy, a size limit, or a trigger's refusal."""
+    by_policy = error.diag.source_function == "ExecWithCheckOptions"
+    return by_policy or (error.sqlstate or "").startswith(("22", "23", "54000", "P0"))
 
 
 def describe(connection: Connection) -> str:
@@ -116,4 +117,10 @@ def translate(error: psycopg.Error) -> HeadraceError:
         )
     if state.startswith(_PASSING_STATES) if state else isinstance(error, psycopg.OperationalError):
         return Unavailable(f"Postgres was interrupted: {explain(error)}", "Try again.")
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return Refused(
+            f"Postgres refused: {explain(error)}.",
+            "An append needs INSERT, a merge also SELECT and UPDATE, and a replace DELETE. "
+            "Only a table's owner can add columns; `new_columns` can leave them out.",
+        )
     return Refused(f"Postgres refused: {explain(error)}.", error.diag.message_hint or "")

@@ -14,17 +14,13 @@ from psycopg import sql
 
 from headrace.batch import BadRow
 from headrace.errors import Refused
-from headrace.postgres.catalog import Target, advisory_lock
+from headrace.postgres.catalog import LEDGER, Target, advisory_lock
 from headrace.postgres.connection import Connection, compose, listed, run
 from headrace.report import Report, Task
 from headrace.schema.table import Memory
 
 FORMAT = 1
 
-_EXISTS = """
-    select from pg_class join pg_namespace n on n.oid = relnamespace
-    where (nspname, relname) = ('headrace', 'format')
-"""
 _VERSION = "select version from headrace.format"
 
 # Rows that another load is clearing are left to it, so that loads never wait on each other here.
@@ -78,7 +74,7 @@ def _access(connection: Connection, creating: bool = False) -> Iterator[None]:
 
 
 def exists(connection: Connection) -> bool:
-    if not connection.execute(_EXISTS).rowcount:
+    if not connection.execute(LEDGER).rowcount:
         return False
     with _access(connection):
         _check_format(connection.execute(_VERSION).fetchall()[0][0])
@@ -96,7 +92,7 @@ def _check_format(version: int) -> None:
 def create(connection: Connection) -> None:
     """In a transaction of its own, so that even a first load's failure can be recorded."""
     begin = ("begin isolation level read committed", "set local lock_timeout = '1min'")
-    if not run(connection, *begin, advisory_lock("ledger"), _EXISTS)[-1].rowcount:
+    if not run(connection, *begin, advisory_lock("ledger"), LEDGER)[-1].rowcount:
         with _access(connection, creating=True):
             run(connection, Path(__file__).with_suffix(".sql").read_text("utf-8"))
     run(connection, "commit")

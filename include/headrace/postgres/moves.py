@@ -48,8 +48,9 @@ def append(target: Target, span: Span) -> Move:
 
 
 def merge(target: Target, plan: Plan, span: Span, options: Options) -> Move:
+    fixed = {*plan.key, *(name for name, c in target.table.columns.items() if c.numbered)}
     changing = [
-        name for name in span.values if name not in plan.key and options.keep_existing != "rows"
+        name for name in span.values if name not in fixed and options.keep_existing != "rows"
     ]
     template = "coalesce({new}, {old})" if options.keep_existing == "values" else "{new}"
     values = [

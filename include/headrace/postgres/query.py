@@ -13,7 +13,7 @@ from headrace.schema.plan import Plan
 from headrace.schema.table import JSONS, ColumnType
 
 _TABLE = sql.Identifier("pg_temp", "headrace_query")
-_WIDER = {
+_LOSSLESS = {
     "int2": {"int4", "int8", "numeric"},
     "int4": {"int8", "numeric"},
     "int8": {"numeric"},
@@ -22,7 +22,7 @@ _WIDER = {
 }
 
 
-class Result:
+class Held:
     def __init__(
         self, connection: Connection, text: str, parameters: Mapping[str, Any] | None
     ) -> None:
@@ -83,4 +83,4 @@ class Result:
 def _fits(source: ColumnType, target: ColumnType) -> bool:
     if target.modifier >= 0:
         return (source.loose, source.modifier) == (target.loose, target.modifier)
-    return source.loose == target.loose or target.base in _WIDER.get(source.base, ())
+    return source.loose == target.loose or target.base in _LOSSLESS.get(source.base, ())

@@ -4,7 +4,7 @@ Most screens only save time: what they miss is found by halving, one refusal at 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from psycopg import sql
 
@@ -22,12 +22,13 @@ _CONSTRAINTS = """
         select 'n', '', array[attnum], '', 0::oid, null::int2[] from pg_attribute
         where attrelid = {table}::regclass and attnotnull
         union all
-        select contype::text, conname::text, conkey,
+        select case when confrelid = conrelid then 's' else contype::text end,
+               conname::text, conkey,
                coalesce(pg_get_expr(conbin, conrelid), confrelid::regclass::text),
                confrelid, confkey
         from pg_constraint
         where conrelid = {table}::regclass and conparentid = 0 and (contype = 'c' or (
-            contype = 'f' and confrelid <> conrelid and has_table_privilege(confrelid, 'select')
+            contype = 'f' and has_table_privilege(confrelid, 'select')
             and not row_security_active(confrelid)))
         union all
         select 'u', indexrelid::regclass::text, (indkey::int2[])[0:indnkeyatts - 1], '', 0, null
@@ -44,7 +45,7 @@ _CONSTRAINTS = """
     where not exists (
         select from pg_trigger where tgtype & 3 = 3 and tgrelid in (
             select {table}::regclass union select relid from pg_partition_tree({table})))
-    order by position(kind in 'ncfu')
+    order by position(kind in 'ncfus')
 """
 
 
@@ -56,14 +57,19 @@ class Screen:
     reason: str
     test: sql.Composable
     repeats: bool = False
+    or_staged: list[str] = field(default_factory=list)  # A staged parent may match in these.
 
     def statements(self, span: stage.Span) -> Iterator[sql.Composed]:
         """Each removes bad rows from the span, and returns their positions and values."""
-        if not set(self.columns) <= span.values.keys():
+        if not {*self.columns, *self.or_staged} <= span.values.keys():
             return
         parts = {"row": stage.ROW, "rows": span.rows, "columns": listed(self.columns)}
         shown = "select {row}, concat_ws(', ', {columns})"
-        yield span.remove(compose(shown + " from {rows} s where {test}", test=self.test, **parts))
+        test = self.test
+        if self.or_staged:
+            parent = " and not exists (select from {rows} t where {same})"
+            test += compose(parent, rows=span.rows, same=same(self.columns, self.or_staged))
+        yield span.remove(compose(shown + " from {rows} s where {test}", test=test, **parts))
         if self.repeats:
             repeated = """ from {rows} s join (
                 select {columns}, min({row}) from {rows} s group by {columns} having count(*) > 1
@@ -95,29 +101,33 @@ def rounding(plan: Plan) -> list[Screen]:
     return screens
 
 
-def constraints(connection: Connection, target: Target, merging: bool) -> list[Screen]:
+def constraints(connection: Connection, target: Target, plan: Plan, merging: bool) -> list[Screen]:
+    found = connection.execute(compose(_CONSTRAINTS, table=target.name)).fetchall()
+    found = [row for row in found if row[3] and set(row[3]) <= plan.rules.keys()]
+    # With two unique keys, a row may repeat only one that the other key turns away.
+    one_key = [row[0] for row in found].count("u") == 1
     screens = []
-    for kind, name, detail, columns, others in connection.execute(
-        compose(_CONSTRAINTS, table=target.name)
-    ):
-        if not columns or None in columns:
-            continue
+    for kind, name, detail, columns, others in found:
         if kind == "n":
-            test = compose("{column} is null", column=listed(columns))
-            screens.append(Screen(columns, "is empty, but the column is NOT NULL", test))
+            screens.append(
+                Screen(
+                    columns,
+                    "is empty, but the column is NOT NULL",
+                    compose("{c} is null", c=listed(columns)),
+                )
+            )
         elif kind == "c":
             test = compose("not ({check})", check=sql.SQL(detail))
             screens.append(Screen(columns, f"breaks the check {quoted(name)}", test))
-        elif kind == "f":
+        elif kind in "fs":
             template = "({columns}) is not null and not exists (select from {other} t where {same})"
             test = compose(
                 template, columns=listed(columns), other=sql.SQL(detail), same=same(columns, others)
             )
-            screens.append(Screen(columns, f"is not in {detail}, as {quoted(name)} requires", test))
+            reason = f"is not in {detail}, as {quoted(name)} requires"
+            screens.append(Screen(columns, reason, test, or_staged=others if kind == "s" else []))
         elif not merging:
             template = "exists (select from {table} t where {same})"
             test = compose(template, table=target.sql, same=same(columns, columns))
-            screens.append(
-                Screen(columns, f"is a duplicate, which {name} forbids", test, repeats=True)
-            )
+            screens.append(Screen(columns, f"is a duplicate, which {name} forbids", test, one_key))
     return screens

@@ -15,7 +15,7 @@ ROW = sql.Identifier(ROW_NAME)
 # A JSON array is as good as Postgres's own spelling of one.
 _ARRAY = r"""
     (case when {column} ~ '^\s*\[(?![\d:\[\]-]*=)'
-          then array(select jsonb_array_elements_text({column}::jsonb))::{type}
+          then array(select {elements}({column}::jsonb))::{type}
           else {column}::{type} end)
 """
 
@@ -76,4 +76,8 @@ def create(types: dict[str, ColumnType]) -> sql.Composed:
 def value(column: str, type_: ColumnType) -> sql.Composable:
     """How to read a parked column as its target's type."""
     template = _ARRAY if type_.base == "array" else "{column}::{type}"
-    return compose(template, column=sql.Identifier(column), type=sql.SQL(type_.loose))
+    of_json = type_.element and type_.element.base in JSONS
+    elements = sql.SQL("jsonb_array_elements" if of_json else "jsonb_array_elements_text")
+    return compose(
+        template, column=sql.Identifier(column), type=sql.SQL(type_.loose), elements=elements
+    )

@@ -28,6 +28,7 @@ from headrace.postgres.copy import copy_rows
 from headrace.postgres.stage import Span
 from headrace.schema.plan import Plan
 
+_CHECK_NOW = "set constraints all immediate"
 _TUNING = ("set local jit = off", "set local work_mem = '128MB'")
 
 
@@ -66,39 +67,47 @@ class Writer:
 
     def begin(self, given: Span | None = None) -> None:
         """Get the table ready. `given` is rows that the server holds already."""
-        target, replacing = self._target, self._options.mode == "replace"
-        first: list[str | sql.Composable] = ["set constraints all immediate"]
+        target, options = self._target, self._options
+        if target.kind == "v" and (options.mode == "replace" or options.delete_missing):
+            raise Refused(f"{target.table} is a view, so its rows are not ours to delete.")
+        first: list[str | sql.Composable] = []
         if not target.schema_exists:
             first.append(catalog.advisory_lock(f"schema {target.table.schema}"))
-        if self._options.dry_run:
+        if options.dry_run:
             first += ddl.hold_sequences(target)
-        emptying = self._emptying(by_copy=not self._staged and not given) if replacing else []
-        changes = ddl.changes(target, self._plan, emptied=replacing)
+        if options.mode == "replace" and target.table.exists:
+            self._empty(first, by_copy=not self._staged and not given)
+            first = []
+        changes = ddl.changes(target, self._plan, emptied=options.mode == "replace")
+        if self._careful or changes:  # Postgres alters no table whose checks are still pending.
+            first.append(_CHECK_NOW)
         parking = [stage.create(self._types)] if self._staged and self._types and not given else []
-        results = run(self._connection, *first, *emptying, *changes, *parking)
-        if emptying:
-            counted = results[len(first) + 1]
-            self.counts["rows_deleted"] = counted.rows[0][0] if counted.rows else counted.rowcount
+        run(self._connection, *first, *changes, *parking)
         self.schema_changes = [change.as_string(self._connection) for change in changes]
         self._spans = [given] if given else []
 
-    def _emptying(self, by_copy: bool) -> list[sql.Composed]:
+    def _empty(self, first: list[str | sql.Composable], by_copy: bool) -> None:
         """Only COPY FREEZE can follow TRUNCATE without older snapshots finding the table empty."""
         target = self._target
-        if not target.table.exists:
-            return []
         if target.referenced_by:
             raise Refused(
                 f"{target.table} cannot be replaced, because {', '.join(target.referenced_by)} "
                 "refers to it.",
                 "Merge into it instead.",
             )
-        self._fresh = by_copy and target.kind == "r" and target.truncatable and target.readable
-        self._fresh &= not self._options.dry_run
-        if not self._fresh:
-            return [self._lock(), compose("delete from {table}", table=target.sql)]
-        statements = ("select count(*) from {table}", "truncate {table}")
-        return [self._lock(), *(compose(each, table=target.sql) for each in statements)]
+        may_truncate = target.kind == "r" and target.truncatable and target.readable
+        self._fresh = by_copy and may_truncate and not self._options.dry_run
+        if self._fresh:
+            statements = ("select count(*) from {table}", "truncate {table}")
+            *_, counted, _ = run(
+                self._connection,
+                *first,
+                self._lock(),
+                *(compose(s, table=target.sql) for s in statements),
+            )
+            self.counts["rows_deleted"] = counted.rows[0][0]
+        else:
+            self._count(moves.delete_missing(target, self._plan, None), *first, self._lock())
 
     def _lock(self) -> sql.Composed:
         """Keeps other writers out and lets readers in."""
@@ -148,11 +157,15 @@ class Writer:
             self._count(moves.delete_missing(target, self._plan, every))
         checks = screens.rounding(self._plan)
         if self._careful and options.keep_existing == "nothing":
-            checks += screens.constraints(self._connection, target, options.mode == "merge")
+            checks += screens.constraints(
+                self._connection, target, self._plan, options.mode == "merge"
+            )
         for span in spans:
             if len(spans) > 1:
                 self._index(span)
             yield from self._move(span, checks)
+        if target.constrained:
+            run(self._connection, _CHECK_NOW)
 
     def _move(self, span: Span, checks: list[screens.Screen]) -> Iterator[Refusal]:
         screening = [(check, statement) for check in checks for statement in check.statements(span)]

@@ -51,16 +51,25 @@ class Census:
 def as_text(column: Column, options: Options) -> pa.Array:
     """The column as a text column would store it."""
     cells = column.values
-    if not pa.types.is_string(cells.type):
-        try:
-            return cells.cast(pa.string())
-        except pa.ArrowInvalid:
-            raise Refused("A column of raw bytes can only be loaded into bytea.") from None
+    if pa.types.is_floating(cells.type):
+        cells = _floats_as_text(cells)
+    try:
+        cells = cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise Refused("A column of raw bytes can only be loaded into bytea.") from None
     if options.trim:
         cells = pc.utf8_trim_whitespace(cells)
     if options.null_values:
         cells = _without(cells, cells, options.null_values)
     return cells
+
+
+def _floats_as_text(floats: pa.Array) -> pa.Array:
+    """Whole ones in full, since pandas makes floats of any integers that stand beside a NULL."""
+    values = arrays.to_numpy(floats.cast(pa.float64()), np.float64)
+    whole = (np.floor(values) == values) & (np.abs(values) < 2.0**63)
+    integers = arrays.only(floats, whole).cast(pa.int64(), safe=False).cast(pa.string())
+    return pc.coalesce(integers, floats.cast(pa.string()))
 
 
 def parts(column: Column, options: Options) -> list[tuple[pa.Array, Dialect]]:

@@ -1,6 +1,5 @@
 """Turn a batch's cells into values of their columns' types, and find the rows that don't fit."""
 
-import binascii
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +13,12 @@ from headrace.arrays import Mask, Numbers
 from headrace.batch import BadRow, Batch, Column, Dialect
 from headrace.errors import quoted
 from headrace.options import Options
-from headrace.schema import census, moments, numbers, spellings
+from headrace.schema import census, moments, numbers, spellings, textual
 from headrace.schema.census import Census, Found, Probe
 from headrace.schema.faults import Checked, Fault
 from headrace.schema.plan import Plan, Rule
 from headrace.schema.spellings import Shape
-from headrace.schema.table import INTEGER_BITS, JSONS, TEXTS, ColumnType
+from headrace.schema.table import INTEGER_BITS, ColumnType
 
 _SHORT_COLUMN = 5000
 
@@ -104,10 +103,13 @@ def _in_bulk(
 
 def _column(column: Column, probe: Probe | None, rule: Rule, options: Options) -> _Done:
     declared = census.declared_findings(column, probe)
-    if checked := _already_typed(column.values, rule.type):
+    by_spelling = options.null_values and rule.type.family == "number"
+    if not by_spelling and (checked := _already_typed(column.values, rule.type)):
         return *checked, declared or []
     if rule.type.family == "other":
-        return *_textual(column, rule.type, options), census.survey(column, probe, options)
+        cells, unfit = textual.convert(column, rule.type, options)
+        unfit += _element_faults(cells, rule.type.element) if rule.type.element else []
+        return cells, unfit, census.survey(column, probe, options)
 
     values, faults, found = [], [], []
     for cells, dialect in census.parts(column, options):
@@ -191,45 +193,13 @@ def _booleans(cells: pa.Array) -> Checked:
     return arrays.only(values, arrays.present(found)), [Fault(unknown, "is not true or false")]
 
 
-def _textual(column: Column, type_: ColumnType, options: Options) -> Checked:
-    """Text, and the types whose text Postgres reads for us."""
-    cells = census.as_text(column, options)
-    if type_.base in JSONS and column.json:
-        return arrays.only(column.json(), arrays.present(cells)), []
-    if type_.labels is not None:
-        known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
-        cells = pc.if_else(
-            arrays.from_numpy(known), cells, _unless_null(pc.utf8_trim_whitespace(cells), options)
-        )
-        known = arrays.to_mask(pc.is_in(cells, arrays.strings(type_.labels)))
-        return cells, [Fault(arrays.present(cells) & ~known, f"is not a value of {type_.sql}")]
-    if type_.base not in TEXTS:
-        cells = _unless_null(cells, options)
-    if type_.base == "uuid":
-        return _from_hex(pc.utf8_trim(cells, " {}"), spellings.UUID, "is not a UUID")
-    if type_.base == "bytea":
-        return _from_hex(cells, spellings.BYTES, r"is not \x and hexadecimal digits")
-
-    faults = []
-    if not arrays.content(cells).all():
-        nul = arrays.to_mask(pc.match_substring(cells, "\0"))
-        faults.append(Fault(nul, "holds a NUL character, which Postgres cannot store"))
-    if type_.base == "time":
-        zoned = arrays.matches(cells, r".*:.*[\d ](?:[+-]\d.*|Z|UTC|GMT)")
-        faults.append(Fault(zoned, f"has an offset, which {type_.sql} would lose"))
-    if type_.base in ("varchar", "bpchar") and type_.modifier >= 0:
-        too_long = arrays.to_numpy(pc.utf8_length(cells), np.int32) > type_.modifier - 4
-        faults.append(Fault(too_long, f"is too long for {type_.sql}"))
-    return cells, faults
-
-
-def _unless_null(cells: pa.Array, options: Options) -> pa.Array:
-    return arrays.only(cells, arrays.present(census.tidy(cells, "other", options)))
-
-
-def _from_hex(cells: pa.Array, pattern: str, reason: str) -> Checked:
-    good = arrays.matches(cells, pattern)
-    digits = pc.replace_substring(pc.ascii_ltrim(arrays.only(cells, good), "\\x"), "-", "")
-    data = binascii.unhexlify(arrays.content(digits).data)
-    values = arrays.from_offsets(data, arrays.offsets(digits) // 2, pa.binary())
-    return arrays.only(values, good), [Fault(arrays.present(cells) & ~good, reason)]
+def _element_faults(cells: pa.Array, element: ColumnType) -> list[Fault]:
+    """Postgres reads arrays and ranges, so only what it reads exactly may stand in them."""
+    if element.family not in ("number", "moment") and element.base not in spellings.EXACT_IN:
+        return []
+    values, rows = textual.elements(cells)
+    _, faults, _ = _column(Column(values, "literal"), None, Rule("", element), Options())
+    return [
+        Fault(np.isin(np.arange(len(cells)), rows[fault.rows]), f"has a part that {fault.reason}")
+        for fault in faults
+    ]

@@ -45,7 +45,12 @@ class Evidence:
         return [shape for shape in self.counts if shape.family == family]
 
     def proofs(self, family: Family) -> dict[str, Shape]:
-        return {shape.proves: shape for shape in reversed(self.shapes(family)) if shape.proves}
+        """The first shape that proves each convention, in the order they were met."""
+        proofs: dict[str, Shape] = {}
+        for shape in self.shapes(family):
+            if shape.proves:
+                proofs.setdefault(shape.proves, shape)
+        return proofs
 
     def new_type(self, timezone: bool) -> str:
         """The type that holds every value, by its name in `table.BUILT_IN`."""
@@ -122,7 +127,12 @@ def settle(
     for name, evidence in columns.items():
         settled[name] = next(iter(proofs[name]), agreed)
         for shape in evidence.shapes(family):
-            if shape.ambiguous and not settled[name] and (in_file or not shape.usually):
+            # Another column is too little reason to read a value against its usual meaning.
+            if shape.usually and not (proofs[name] or remembered):
+                unsettled = bool(in_file - {shape.usually})
+            else:
+                unsettled = not settled[name]
+            if shape.ambiguous and unsettled:
                 raise Refused(
                     f"{evidence.examples[shape].at(name)} can be read in two ways, "
                     "and no other value settles which.",

@@ -67,7 +67,7 @@ def _character_class(character: str) -> str:
 
 def fit(name: str) -> str:
     """A name that Postgres accepts whole."""
-    name = name.replace("\0", "")
+    name = name.replace("\0", "").encode(errors="replace").decode()
     if name in SYSTEM_NAMES:
         return name + "_"
     encoded = name.encode()
@@ -104,11 +104,16 @@ def assign(
     names: dict[int, str] = {}
     any_case = {key.lower(): name for key, name in reversed(list(remembered.items()))}
     by_clean_name = {fit(snake(name)): name for name in reversed(free)}
+    claimed = set(remembered.values())
+    run_together = {snake(name).replace("_", ""): name for name in free if name not in claimed}
+    run_together = {key: name for key, name in run_together.items() if key.isalpha() or key == name}
     ways: list[Callable[[Header], str | None]] = [
         lambda header: remembered.get(header_key(header)),
         lambda header: fit(options.nesting.join(header.path)),
         lambda header: by_clean_name.get(fit(snake(header.text)) or header.text),
         lambda header: any_case.get(header_key(header).lower()),
+        # SQL folds an unquoted CustomerID to customerid.
+        lambda header: run_together.get(snake(header.text).replace("_", "")),
     ]
     for way in ways:
         for position, header in enumerate(headers):
@@ -125,7 +130,6 @@ def assign(
     }
     # A repeat's suffix must not take the name that another header asks for outright.
     wanted = set(map(fit, bases.values()))
-    claimed = set(remembered.values())
     for position, base in bases.items():
         name = fit(base)
         if name in taken:

@@ -13,7 +13,7 @@ from headrace.schema.evidence import Evidence, Example, settle
 from headrace.schema.spellings import UNSTORABLE
 from headrace.schema.table import BUILT_IN, JSONS, TEXT, ColumnType, Memory, Table
 
-_WIDER = {
+_WIDENING = {
     "bigint": ("numeric", {"numeric", "double precision"}),
     "date": ("timestamp", {"timestamp"}),
 }
@@ -55,6 +55,7 @@ class Planner:
         self._has_rows = False
         self._evidence: dict[Header, Evidence] = defaultdict(Evidence)
         self._headers: dict[Hashable, tuple[Header, ...]] = {}
+        self._files: dict[Hashable, str] = {}  # The first to have each layout.
         self._layouts: dict[Hashable, dict[Header, str]] = {}
         self._sources: dict[str, list[Header]] = {}
         self._asked_types: dict[str, ColumnType] = {}
@@ -67,6 +68,7 @@ class Planner:
         if self._headers.get(batch.layout) == batch.headers:
             return news
         self._headers[batch.layout] = batch.headers
+        self._files.setdefault(batch.layout, batch.source)
         self._name_columns()
         return True
 
@@ -114,6 +116,7 @@ class Planner:
         wanted, notes = self._wanted(evidence)
         if not wanted and self._has_rows:
             raise Refused(f"The source has no column that can be written to {table}.")
+        self._check_overlap(wanted)
         for name in self._asked:
             self._find(name, "types")
         key = list(dict.fromkeys(self._find(name, "key", wanted) for name in options.key if wanted))
@@ -170,6 +173,20 @@ class Planner:
             )
         return found or name
 
+    def _check_overlap(self, wanted: list[str]) -> None:
+        """Columns that are all strange mean an error page, a stray file or a missing header."""
+        known = set() if self.options.mode == "replace" else set(self.table.columns)
+        for layout, source in zip(self._layouts.values(), self._files.values(), strict=True):
+            named = set(layout.values())
+            written = named.intersection(wanted)
+            if named and (not written or (len(known) > 1 and not written & known)):
+                raise Refused(
+                    f"{source} shares no column with the table: it has "
+                    f"{quoted(', '.join(layout.values()))}.",
+                    "Check the file and `header`. If they are right, add a column of it first.",
+                )
+            known |= named
+
     def _follows_source(self, name: str) -> bool:
         replacing = self.options.mode == "replace" and self._has_rows
         return replacing and self.table.is_reshapable(name)
@@ -212,6 +229,8 @@ class Planner:
             if name in padding or (chosen and name not in chosen):
                 continue
             column = self.table.columns.get(name)
+            if column and column.numbered and self.options.key and name not in self.options.key:
+                notes.append(f"Rows that exist keep their {quoted(name)}, which is an identity.")
             if column and column.generated:
                 notes.append(f"Left out column {quoted(name)}, which Postgres computes.")
             elif column or not self.table.exists or self.options.new_columns == "add":
@@ -238,8 +257,8 @@ class Planner:
                 f"which is {present.sql} in {self.table}.",
                 "Change the column's type in Postgres, or take it out of `types`.",
             )
-        if present.sql in _WIDER and self.table.is_ours(name):
-            wider, causes = _WIDER[present.sql]
+        if present.sql in _WIDENING and self.table.is_ours(name):
+            wider, causes = _WIDENING[present.sql]
             if asked == BUILT_IN[wider] if asked else causes & {s.type for s in evidence.counts}:
                 return BUILT_IN[wider]
         return present

@@ -138,23 +138,35 @@ def _calendar(form: str, months: list[str], days: str = r"0?[1-9]|1\d|2[0-8]") -
     )
 
 
+_SIXTY = r":[0-5]\d"
+_MICROSECONDS = r"(?:[.,]\d{1,6}0*)?"
+_ZONE = r" ?(?:[Zz]|UTC|GMT|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
+
+
+def _clock(seconds: str = rf"(?:{_SIXTY}{_MICROSECONDS})?") -> str:
+    return rf"(?:(?:[01]?\d|2[0-3]){_SIXTY}{seconds}|{_LOW}{_SIXTY}{seconds} ?(?i:[ap]m))"
+
+
+# Postgres reads these types itself, and would round or drop whatever else it finds.
+EXACT_IN = {
+    "time": rf" *(?:{_clock()}|24:00(?::00)?) *",
+    "timetz": rf" *{_clock()}{_ZONE} *",
+    "interval": r"(?:[^.]|\.\d{0,6}0*(?:\z|[^\d ]| +(?:\z|[^ mu]|m(?:in|on|\z))))*",
+    "char": r"[\x01-\x7f]",
+}
+
+
 def _with_times(date: Shape) -> list[Shape]:
-    hour, sixty = r"(?:[01]?\d|2[0-3])", r":[0-5]\d"
-    zone = r" ?(?:[Zz]|(?:UTC|GMT)|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
-
-    def clock(seconds: str) -> str:
-        return rf"(?:[Tt]|,? +)(?:{hour}{sixty}{seconds}|{_LOW}{sixty}{seconds} ?(?i:[ap]m))"
-
-    exact = clock(rf"(?:{sixty}(?:[.,]\d{{1,6}}0*)?)?")
-    fine = clock(rf"{sixty}[.,]\d{{6}}0*[1-9]\d*")
+    exact = "(?:[Tt]|,? +)" + _clock()
+    fine = "(?:[Tt]|,? +)" + _clock(rf"{_SIXTY}[.,]\d{{6}}0*[1-9]\d*")
     day = f"(?:{date.pattern})"
     too_fine = replace(date, type="text", loses="its digits beyond microseconds")
     return [
         date,
         replace(date, type="timestamp", pattern=day + exact),
-        replace(date, type="timestamptz", pattern=day + exact + zone),
+        replace(date, type="timestamptz", pattern=day + exact + _ZONE),
         replace(too_fine, stored_as="timestamp", pattern=day + fine),
-        replace(too_fine, stored_as="timestamptz", pattern=day + fine + zone),
+        replace(too_fine, stored_as="timestamptz", pattern=day + fine + _ZONE),
     ]
 
 

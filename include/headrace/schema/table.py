@@ -22,6 +22,7 @@ class ColumnType:
     modifier: int = -1
     labels: tuple[str, ...] | None = None  # Of an enum.
     loose: str = ""  # The base type as SQL, without a modifier.
+    element: "ColumnType | None" = None  # Of an array or a range.
 
     @property
     def family(self) -> Family:
@@ -58,6 +59,7 @@ TEXT = BUILT_IN["text"]
 class TableColumn:
     type: ColumnType
     generated: bool = False
+    numbered: bool = False  # An identity that no UPDATE may set.
     required: bool = False
     pinned: bool = False  # A view, index, constraint or default depends on it.
     frozen: bool = False  # Postgres would refuse to change its type.

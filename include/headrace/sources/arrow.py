@@ -1,13 +1,13 @@
-"""Arrow tables and Parquet files as batches. Their columns come with types."""
+"""Arrow tables as batches. Their columns come with types."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from headrace import arrays
 from headrace.batch import Batch, Column, Header, Hints, Place, check_width, flat_headers
@@ -25,42 +25,31 @@ def rows_per_batch(row_bytes: float) -> int:
 
 def table_batches(table: pa.Table, name: str, hints: Hints) -> Iterator[Batch]:
     step = rows_per_batch(table.nbytes / max(table.num_rows, 1))
-    return _batches(table.to_batches(step), table.schema, table.num_rows, name, hints)
+    headers, done = flat_headers(table.schema.names), 0
+    for piece in pieces_of(table.to_batches(step), table.schema, table.num_rows):
+        yield typed_batch(headers, piece.columns, name, done, table.num_rows, hints)
+        done += piece.num_rows
 
 
-def parquet_batches(path: Path, name: str, hints: Hints) -> Iterator[Batch]:
-    import pyarrow.parquet as pq
-
-    try:
-        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
-            # Compression hides how wide the rows are, so look at a few.
-            sample = next(file.iter_batches(64, use_threads=False), None)
-            step = rows_per_batch(sample.nbytes / sample.num_rows if sample else 0)
-            pieces = file.iter_batches(step, use_threads=False)
-            yield from _batches(pieces, file.schema_arrow, file.metadata.num_rows, name, hints)
-    except (pa.ArrowException, OSError) as error:
-        raise Refused(f"{name} cannot be read as Parquet: {str(error).strip()}") from None
-
-
-def _batches(
-    pieces: Iterable[pa.RecordBatch], schema: pa.Schema, rows: int, name: str, hints: Hints
-) -> Iterator[Batch]:
-    headers = flat_headers(schema.names)
-    done = 0
-    blank = [[pa.nulls(0, field.type) for field in schema]]
-    for values in (piece.columns for piece in pieces) if rows else blank:
-        batch = typed_batch(list(zip(headers, values, strict=True)), name, done, hints)
-        done += batch.size
-        batch.fraction = done / max(rows, 1)
-        yield batch
+def pieces_of(
+    pieces: Iterable[pa.RecordBatch], schema: pa.Schema, rows: int
+) -> Iterable[pa.RecordBatch]:
+    """With no rows there is still one piece, to give the columns."""
+    blank = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+    return pieces if rows else [blank]
 
 
 def typed_batch(
-    given: Sequence[tuple[Header, pa.Array | Column]], name: str, first_row: int, hints: Hints
+    headers: Sequence[Header],
+    values: Sequence[pa.Array | Column],
+    name: str,
+    first_row: int,
+    rows: int,
+    hints: Hints,
 ) -> Batch:
-    columns = dict(
-        pair for header, values in given for pair in _flatten(header, values, name, hints)
-    )
+    """A batch of the rows from `first_row` on, out of `rows` in all."""
+    given = zip(headers, values, strict=True)
+    columns = dict(pair for each in given for pair in _flatten(*each, name, hints))
     check_width(len(columns), name)
 
     def locate(row: int) -> Place:
@@ -70,7 +59,8 @@ def typed_batch(
         return Place(name, first_row + row + 1, to_json(record, name).decode(), unit="row")
 
     size = len(next(iter(columns.values())).values) if columns else 0
-    return Batch(tuple(columns), tuple(columns), list(columns.values()), size, locate)
+    flat, fraction = tuple(columns), (first_row + size) / max(rows, 1)
+    return Batch(flat, flat, list(columns.values()), size, locate, fraction=fraction, source=name)
 
 
 def _json_value(column: Column, row: int) -> Any:
@@ -101,7 +91,11 @@ def _flatten(
             path = (*header.path, *inner.path)
             yield from _flatten(Header(path, header.repeat + inner.repeat), child, name, hints)
     else:
-        yield header, to_column(values, f"{name}, column {quoted(header.text)}")
+        where = f"{name}, column {quoted(header.text)}"
+        try:
+            yield header, to_column(values, where)
+        except (pa.ArrowException, KeyError, OverflowError, ValueError) as error:
+            raise Refused(f"{where} cannot be stored: {error}.", "Convert it first.") from None
 
 
 def json_column(values: Iterable[Any], where: str) -> Column:
@@ -112,6 +106,8 @@ def to_column(values: pa.Array, where: str) -> Column:
     kind = values.type
     if _types.is_dictionary(kind):
         return to_column(values.dictionary_decode(), where)
+    if _types.is_run_end_encoded(kind):
+        return to_column(pc.run_end_decode(values), where)
     if isinstance(kind, pa.BaseExtensionType):
         return _extension(values, where)
     if _types.is_null(kind):
@@ -142,8 +138,9 @@ _PLAIN: list[tuple[Callable[[pa.DataType], bool], pa.DataType | None, str]] = [
     (_types.is_boolean, None, "boolean"),
     (_types.is_date, pa.date32(), "date"),
     (_types.is_decimal, pa.string(), "numeric"),
-    (lambda kind: "string" in str(kind), pa.string(), "text"),
-    (lambda kind: "binary" in str(kind), pa.binary(), "bytea"),
+    (lambda kind: kind in (pa.string(), pa.large_string(), pa.string_view()), pa.string(), "text"),
+    (lambda kind: kind in (pa.binary(), pa.large_binary(), pa.binary_view()), pa.binary(), "bytea"),
+    (_types.is_fixed_size_binary, pa.binary(), "bytea"),
 ]
 
 

@@ -166,18 +166,11 @@ def _check_header(name: str, reading: _Reading) -> None:
             f"has {len(other.cells)}, so it is not clear where the header is.",
             headers.HINT,
         )
-    first = reading.rows[0].cells
-    lone_name = len(first) == 1 and re.fullmatch(r"[a-z_]\w*", first[0]) and first[0].islower()
-    if reading.start == 1 and header.line == 2 and reading.separator != "," and lone_name:
-        raise Refused(
-            f"{name}, line 1: {quoted(first[0])} may be a title, or the name of the only column.",
-            'For a title set `header` to 2, and for one column set `delimiter` to ",".',
-        )
     try:
-        headers.check(name, header, body)
+        headers.check(name, reading.rows, reading.start or 0)
     except Refused as error:
-        if reading.start == 1 and reading.separator == ",":
-            error.hint += ' If this is one column with decimal commas, set `delimiter` to ";".'
+        if reading.start:
+            error.hint += " If the file has one column, set `delimiter` to a character it lacks."
         raise
 
 

@@ -127,6 +127,7 @@ def to_batch(group: list[Chunk]) -> Batch:
         columns=[Column(column, layout.dialect) for column in cells],
         size=len(numbers),
         locate=lambda row: records.place(numbers[row]),
+        source=group[0].name,
         bad=broken + wrong,
         skipped=skipped + sum(chunk.skipped for chunk in group),
     )
@@ -137,7 +138,7 @@ def _parse(data: bytes, layout: Layout) -> tuple[list[pa.Array], dict[int, int]]
     names = [str(position) for position in range(len(layout.headers))]
     uneven: dict[int, int] = {}
 
-    # pyarrow refuses no input, and takes a U+FEFF in the first cell for a BOM. A blank line helps.
+    # pyarrow fails on no bytes, and takes a first U+FEFF for a BOM. A blank line prevents both.
     guard = int(not data or data.startswith(codecs.BOM_UTF8))
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:

@@ -85,9 +85,11 @@ class Grammar:
         assert fault
         if fault.end() == end and not final:
             return None
-        # A quote at the start of a cell on a later line opens that cell; it doesn't close ours.
-        spans_lines = count_lines(fault[1]) > 0
-        if fault.end() == end or (spans_lines and fault[1][-1:] in self.separator + b"\r\n"):
+        # A quote that opens a later cell, or that comes after whole rows, doesn't close ours.
+        _, *later = (fault[1] + b'"').splitlines()
+        opens_cell = later and fault[1][-1:] in self.separator + b"\r\n"
+        holds_rows = later[1:] and all(self.separator in line for line in later[:-1] if line)
+        if fault.end() == end or opens_cell or holds_rows:
             resume, reason = fault.start(1), "a quote is never closed"
         else:
             resume, reason = fault.end(), "text follows a closing quote"

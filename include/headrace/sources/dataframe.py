@@ -20,16 +20,9 @@ _SPELLED = {Decimal: "numeric", UUID: "uuid"}
 
 
 def frame_batches(frame: pd.DataFrame, hints: Hints) -> Iterator[Batch]:
-    # A named index holds data, as after groupby; an unnamed one only counts rows.
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if named:
-        frame = frame.reset_index(level=named)
-    labels = (
-        "_".join(filter(None, map(str, c))) if isinstance(c, tuple) else str(c)
-        for c in frame.columns
-    )
-    headers = flat_headers(labels)
-    series = [frame.iloc[:, position] for position in range(len(headers))]
+    labelled = [*_index_columns(frame), *frame.items()]
+    headers = flat_headers(_header(label) for label, _ in labelled)
+    series = [column for _, column in labelled]
     readers = [
         _reader(column, f"{NAME}, column {quoted(header.text)}")
         for header, column in zip(headers, series, strict=True)
@@ -43,9 +36,24 @@ def frame_batches(frame: pd.DataFrame, hints: Hints) -> Iterator[Batch]:
             read(column.iloc[start : start + step])
             for read, column in zip(readers, series, strict=True)
         ]
-        batch = typed_batch(list(zip(headers, values, strict=True)), NAME, start, hints)
-        batch.fraction = (start + batch.size) / max(len(frame), 1)
-        yield batch
+        yield typed_batch(headers, values, NAME, start, len(frame), hints)
+
+
+def _index_columns(frame: pd.DataFrame) -> Iterator[tuple[object, pd.Series]]:
+    """The index holds data, unless it only numbers the rows or repeats a column."""
+    for level, name in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if name is None and (
+            pd.api.types.is_integer_dtype(values) or values.inferred_type == "empty"
+        ):
+            continue
+        column = pd.Series(values, frame.index)
+        if not any(label == name and column.equals(other) for label, other in frame.items()):
+            yield "index" if name is None else name, column
+
+
+def _header(label: object) -> str:
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
 
 
 def _reader(column: pd.Series, where: str) -> Callable[[pd.Series], pa.Array | Column]:

@@ -26,6 +26,8 @@ def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
     rows = [(line, row) for line, row in enumerate(cells, first_line) if any(map(_has_value, row))]
     if isinstance(options.header, int):
         rows = [(line, row) for line, row in rows if line >= options.header]
+        if not rows:
+            raise Refused(f"{name} has no header on row {options.header}.", header.HINT)
     if not rows:
         return
     check_width(len(rows[0][1]), name)
@@ -33,7 +35,7 @@ def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
     start = 0
     if options.header is None:
         start = header.after_titles(sample) or 0
-        header.check(name, sample[start], sample[start + 1 :])
+        header.check(name, sample, start)
     names = sample[start].cells
     if options.header == "none":
         names, start = [f"column_{i + 1}" for i in range(len(names))], -1
@@ -99,7 +101,7 @@ def _batch(name: str, names: list[str], rows: Sequence[tuple[int, list[Any]]]) -
 
     by_column = zip(*(cells for _, cells in rows), strict=True) if rows else [()] * len(names)
     headers = flat_headers(names)
-    return Batch(headers, headers, list(map(_column, by_column)), len(rows), locate)
+    return Batch(headers, headers, list(map(_column, by_column)), len(rows), locate, source=name)
 
 
 def _column(cells: Sequence[Any]) -> Column:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -22,6 +23,11 @@ from headrace.sources import Files, Stream
 
 Spool = Callable[[], Path]  # Names a new scratch file that lasts as long as the load.
 _DOWNLOADS = 8
+_LOGIN = re.compile(r"://(?:[^/:@]*:(?!\d+/)[^@]*@)?(?:[^/]*@)?")  # A password may hold a slash.
+# These change from one signing of a URL to the next, and don't say which file it is.
+_SIGNING = re.compile(
+    r"(?i)x-(?:amz|goog)-.*|.*(?:signature|token|key|expires|policy).*|s(?:ig|[etpvr]|pr|k[a-z]{1,3})"
+)
 
 
 class NoFiles(Refused):
@@ -107,13 +113,15 @@ def reading(name: str) -> Iterator[None]:
 
 
 def shown(location: str) -> str:
-    """A location without the parts of a URL that may hold a secret."""
-    if "://" not in location:
-        return location
-    scheme, rest = location.split("://", 1)
-    host, slash, path = rest.partition("/")
-    rest = host.rpartition("@")[2] + slash + path
-    return f"{scheme}://{rest.partition('?')[0] if _is_web(location) else rest}"
+    """A location fit to print: valid text, without the parts of a URL that may hold a secret."""
+    if "://" in location:
+        location = _LOGIN.sub("://", location)
+        location = re.sub(r"[?#].*" if _is_web(location) else r"[?#][^/]*=.*", "", location)
+    return _as_text(location)
+
+
+def _as_text(path: str | Path) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _is_web(location: str) -> bool:
@@ -122,7 +130,11 @@ def _is_web(location: str) -> bool:
 
 def expand(files: Files) -> list[str]:
     """The locations that the patterns match, each pattern's in order of name."""
-    return [file.name for file in find(files, Path)]
+    return [file.name for file in find(files, spool=_no_spool)]
+
+
+def _no_spool() -> Path:
+    raise AssertionError("Listing files fetches none")
 
 
 def is_pattern(files: Files) -> bool:
@@ -178,7 +190,9 @@ def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
 
     def located(path: Path) -> File:
         real = path.resolve() if path.is_symlink() else Path(real_folder(path.parent), path.name)
-        return File(str(path), str(real).removeprefix(base), _stamp(real), lambda: real, local=True)
+        return File(
+            _as_text(path), _as_text(real).removeprefix(base), _stamp(real), lambda: real, True
+        )
 
     return list(map(located, filter(Path.is_file, map(Path, sorted(names)))))
 
@@ -186,7 +200,8 @@ def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
 def _web(url: str, spool: Spool) -> File:
     from headrace.sources.web import download
 
-    name, query = shown(url), urlsplit(url).query
+    name, parameters = shown(url), urlsplit(url).query.split("&")
+    query = "&".join(each for each in parameters if not _SIGNING.fullmatch(each.split("=")[0]))
     location = f"{name}#{xxhash.xxh3_128_hexdigest(query.encode())}" if query else name
     return copied(Stream(name, partial(download, url, name)), location, spool)
 
@@ -194,6 +209,8 @@ def _web(url: str, spool: Spool) -> File:
 def _remote(pattern: str, filesystem: Any, spool: Spool) -> list[File]:
     import fsspec
 
+    if "::" in pattern.partition("://")[0] or pattern.count("://") > 1:
+        raise UsageError("Chained URLs are not read.", "Give the file's own address.")
     try:
         filesystem = filesystem or fsspec.url_to_fs(pattern)[0]
     except (ImportError, ValueError) as error:

@@ -1,5 +1,6 @@
 """Unpack a file, and tell which format it holds."""
 
+import lzma
 import re
 import zipfile
 import zlib
@@ -21,6 +22,7 @@ from headrace.sources.text import Text
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "bz2": re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P)"),
+    "xz": re.compile(rb"\xfd7zXZ\0"),
     "zstd": re.compile(rb"(?:\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"),
 }
 _ZIP, _OLD_EXCEL, _PARQUET = (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -34,7 +36,11 @@ _SUFFIXES: dict[str, Format] = {
     ".parquet": "parquet",
 }
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
-_HTML_START = re.compile(rb"\s*<(?:!doctype html|html|\?xml)", re.IGNORECASE)
+_NOT_TABLES = {
+    "a web page or XML": re.compile(rb"\s*<(?:!doctype html|html|table|\?xml)", re.IGNORECASE),
+    "a tar archive": re.compile(rb"(?s).{257}ustar[\0 ]"),
+    "an archive within an archive": re.compile(rb"\x1f\x8b"),
+}
 
 
 @dataclass
@@ -69,7 +75,8 @@ def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
         if file.format:
             yield Content(name, file.format, Text(name, b"", raw.read, None, "record"), raw)
         elif codec:
-            yield unpacked(name, partial(pa.CompressedInputStream, raw, codec))
+            opening = partial(pa.CompressedInputStream, raw, codec)
+            yield unpacked(name, partial(lzma.open, raw) if codec == "xz" else opening)
         elif not start.startswith(_ZIP):
             found = _identify(name, file.digesting(raw), lambda start: file.path, options)
             yield Content(name, *found, raw)
@@ -91,7 +98,14 @@ def _is_visible_file(member: str) -> bool:
 def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        lzma.LZMAError,
+        zlib.error,
+        zipfile.BadZipFile,
+    ) as error:
         raise Refused(f"{name} cannot be unpacked: {error}.", "Get a complete copy.") from None
 
 
@@ -107,6 +121,9 @@ def _identify(
     if start.startswith((*_ZIP, _OLD_EXCEL)) or named == "excel":
         return "excel", whole(start)
     text = Text(name, start, read, options.encoding)
-    if _HTML_START.match(text.head) and not options.format:
-        raise Refused(f"{name} is a web page or XML, not a table.", "Check where it came from.")
+    for what, pattern in _NOT_TABLES.items():
+        if pattern.match(text.head) and not options.format:
+            raise Refused(f"{name} is {what}, not a table.", "If it is one, name its `format`.")
+    if named == "csv" and text.head.startswith(b'{"') and not options.format:
+        raise Refused(f"{name} holds JSON, not CSV.", "If that is right, set `format` to json.")
     return named or ("json" if _JSON_START.match(text.head) else "csv"), text

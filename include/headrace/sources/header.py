@@ -32,11 +32,19 @@ def after_titles(rows: Sequence[Row]) -> int | None:
     return next((i for i, row in enumerate(rows) if not row.is_title), None)
 
 
-def check(name: str, header: Row, body: Sequence[Row]) -> None:
+def check(name: str, rows: Sequence[Row], start: int) -> None:
     """Refuse a header that may be data, or a subtitle above the real one."""
+    header, body = rows[start], rows[start + 1 :]
     if _is_data(header, body) or (body and _is_subtitle(header, body)):
         shown = quoted(", ".join(header.cells), 60)
         raise Refused(f"{name}, line {header.line}: {shown} does not look like a header.", HINT)
+    title = rows[0].cells[0].strip()
+    lone_name = len(title.split()) == 1 and start and rows[1].line == rows[0].line + 1
+    one_column = start and sum(row.is_title for row in body) * 2 > len(body)
+    if (lone_name or one_column) and not _names_typed_column(header, body):
+        raise Refused(
+            f"{name}, line {rows[0].line}: {quoted(title)} may be a title or the header.", HINT
+        )
 
 
 def _family(cell: str) -> str | None:
@@ -56,17 +64,22 @@ def _usual_family(rows: Sequence[Row], position: int) -> str | None:
     return families.most_common(1)[0][0] if families else None
 
 
-def _is_subtitle(header: Row, body: Sequence[Row]) -> bool:
-    """The next row names more columns, all in words, and stands above numbers or dates."""
-    below, rest = body[0], body[1:]
-    return (
-        len(below.names) > len(header.names)
-        and all(_family(name) == "other" for name in below.names)
-        and any(
-            _family(cell) and _usual_family(rest, i) not in (None, "other")
-            for i, cell in enumerate(below.cells)
-        )
+def _names_typed_column(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a word in `row` stands above numbers or dates, which is the mark of a header."""
+    return any(
+        _family(cell) == "other" and _usual_family(below, i) not in (None, "other")
+        for i, cell in enumerate(row.cells)
     )
+
+
+def _is_subtitle(header: Row, body: Sequence[Row]) -> bool:
+    """The next row is all words, and makes a better header."""
+    below, first = body[0], header.cells[0].strip()
+    if any(_family(name) != "other" for name in below.names):
+        return False
+    if first.startswith("# ") or first.endswith(":") or len(header.names) == 1 < len(below.names):
+        return True
+    return len(below.names) > len(header.names) and _names_typed_column(below, body[1:])
 
 
 def _is_data(header: Row, body: Sequence[Row]) -> bool:
@@ -75,12 +88,13 @@ def _is_data(header: Row, body: Sequence[Row]) -> bool:
     typed = [i for i, family in enumerate(families) if family not in (None, "other")]
     if not typed or (len(families) > 1 and header.cells == [str(i) for i in range(len(families))]):
         return False  # pandas numbers the columns that have no names.
-    usual = [_usual_family(body, i) for i in range(len(families))]
-    if any(f == "other" and u not in (None, "other") for f, u in zip(families, usual, strict=True)):
+    if _names_typed_column(header, body):
         return False
 
     def is_year_heading(i: int) -> bool:
         below = [_YEAR.fullmatch(cell.strip()) for cell in _column(body, i) if cell.strip()]
         return bool(_YEAR.fullmatch(header.cells[i].strip())) and not (below and all(below))
 
-    return any(usual[i] in (None, families[i]) and not is_year_heading(i) for i in typed)
+    return any(
+        _usual_family(body, i) in (None, families[i]) and not is_year_heading(i) for i in typed
+    )

@@ -107,6 +107,7 @@ class Flattener:
             size=len(kept),
             locate=lambda row: place(kept[row]),
             bad=bad,
+            source=self._source,
             skipped=sum(chunk.blank_lines for chunk in group),
             notes=_envelope_notes(columns) if len(kept) == 1 and place(0).line == 1 else [],
         )

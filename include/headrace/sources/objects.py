@@ -38,6 +38,8 @@ def _holds_infinity(value: Any) -> bool:
 
 def to_json(value: Any, where: str) -> bytes:
     """NaN becomes null, as it means a missing value in pandas."""
+    if isinstance(value, dict) and bytes in map(type, value.values()):  # Else they'd be base64.
+        value = {k: f"\\x{v.hex()}" if type(v) is bytes else v for k, v in value.items()}
     try:
         encoded = _ENCODER.encode(value)
         if b"null" in encoded and _holds_infinity(value):

@@ -13,7 +13,16 @@ import xxhash
 from headrace.batch import Batch, Hints
 from headrace.errors import UsageError
 from headrace.options import Options
-from headrace.sources import Feed, Files, Query, Stream, csv_reader, formats, json_records
+from headrace.sources import (
+    Feed,
+    Files,
+    Query,
+    Stream,
+    csv_reader,
+    formats,
+    json_paths,
+    json_records,
+)
 from headrace.sources.files import File, Spool, shown
 from headrace.sources.formats import Content
 from headrace.sources.json_reader import Flattener
@@ -35,6 +44,8 @@ def normalise(source: Any) -> Any:
         return Files(list(map(fspath, source)))
     if isinstance(source, Mapping):
         return [source]
+    if hasattr(source, "to_frame"):  # A Series.
+        source = source.to_frame()
     if hasattr(source, "__arrow_c_stream__") and not is_frame(source):
         return pa.RecordBatchReader.from_stream(source).read_all()
     if (
@@ -103,7 +114,7 @@ class FileReader:
         self._csv = csv_reader.CsvFiles(options)
         self._flattener = Flattener(hints)
         self.found_a_table = False  # Even one with no columns, as an empty JSON array is.
-        self._position: Callable[[], float] = float
+        self._position: Callable[[], float] = lambda: 0
 
     def batches(self) -> Iterator[Batch]:
         total = max(sum(file.size for file in self._files), 1)
@@ -128,12 +139,14 @@ class FileReader:
             pieces = (chunk for content in contents for chunk in self._csv.chunks(_text(content)))
             return map(csv_reader.to_batch, gather(pieces))
         if format_ in ("json", "ndjson"):
-            by_line, path = format_ == "ndjson", self._options.records
-            records = (
-                c for each in contents for c in json_records.chunks(_text(each), by_line, path)
-            )
+            records = (chunk for content in contents for chunk in self._json(content))
             return map(self._flattener.to_batch, gather(records))
         return (batch for content in contents for batch in self._read_binary(content))
+
+    def _json(self, content: Content) -> Iterator[json_records.Chunk]:
+        if path := self._options.records:
+            return json_paths.chunks(_text(content), path)
+        return json_records.chunks(_text(content), by_line=content.format == "ndjson")
 
     def _read_binary(self, content: Content) -> Iterator[Batch]:
         assert isinstance(content.data, Path)
@@ -141,7 +154,7 @@ class FileReader:
             from headrace.sources.excel import sheet_batches
 
             return sheet_batches(content.data, content.name, self._options)
-        from headrace.sources.arrow import parquet_batches
+        from headrace.sources.parquet import parquet_batches
 
         return parquet_batches(content.data, content.name, self._hints)
 
