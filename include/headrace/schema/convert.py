@@ -111,7 +111,8 @@ def _column(column: Column, probe: Probe | None, rule: Rule, options: Options) -
         unfit += _element_faults(cells, rule.type.element) if rule.type.element else []
         return cells, unfit, census.survey(column, probe, options)
 
-    values, faults, found = [], [], []
+    values, faults = [], []
+    found: list[Found] = []
     for cells, dialect in census.parts(column, options):
         if rule.type.family == "boolean" and not (probe and probe.free and declared is None):
             checked = _booleans(census.tidy(cells, dialect, options))

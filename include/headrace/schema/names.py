@@ -65,6 +65,14 @@ def _character_class(character: str) -> str:
     return "A" if character.isupper() else "0"
 
 
+_STYLES: dict[str, Callable[[str], str]] = {
+    "snake": snake,
+    "original": str,
+    "lower": str.lower,
+    "upper": str.upper,
+}
+
+
 def fit(name: str) -> str:
     """A name that Postgres accepts whole."""
     name = name.replace("\0", "").encode(errors="replace").decode()
@@ -121,7 +129,7 @@ def assign(
                 names[position] = name
                 del free[name]
 
-    spell = {"snake": snake, "lower": str.lower, "upper": str.upper}.get(options.names, str)
+    spell = _STYLES[options.names]
     bases = {
         position: options.nesting.join(filter(None, map(spell, header.path)))
         or f"column_{position + 1}"

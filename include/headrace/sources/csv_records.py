@@ -107,10 +107,10 @@ def chunks(text: Text, grammar: Grammar) -> Iterator[tuple[int, bytes, list[BadR
     while True:
         line, end = text.line, last_line_end(text)
         sound = grammar.sound_length(text.buffer, end)
-        if sound is not None and (sound == end or not text.ended):
-            data, bad = text.take(sound), []
-        else:
+        if sound is None or (sound < end and text.ended):
             data, bad = _mend(text, grammar, end)
+        else:
+            data, bad = text.take(sound), []
         if data:
             yield line, data, bad
         if text.ended:

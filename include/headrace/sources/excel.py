@@ -22,7 +22,8 @@ def sheet_batches(path: Path, name: str, options: Options) -> Iterator[Batch]:
     sheet, notes = _choose_sheet(path, name, options.sheet)
     if not sheet or not sheet.start:
         return
-    first_line, cells = sheet.start[0] + 1, sheet.to_python(preserve_errors=True)
+    first_line = sheet.start[0] + 1
+    cells: list[list[Any]] = sheet.to_python(preserve_errors=True)
     rows = [(line, row) for line, row in enumerate(cells, first_line) if any(map(_has_value, row))]
     if isinstance(options.header, int):
         rows = [(line, row) for line, row in rows if line >= options.header]

@@ -183,7 +183,7 @@ def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
     if path.is_dir():
         raise Refused(f"{pattern} is a folder.", f"Name its files, as in '{path / '*.csv'}'.")
     if path.exists() and not path.is_file():  # A pipe.
-        return [copied(Stream(pattern, partial(path.open, "rb")), None, spool)]
+        return [copied(Stream(pattern, lambda: path.open("rb")), None, spool)]
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     base = os.path.realpath(root) + os.sep if root else ""
     real_folder = cache(os.path.realpath)

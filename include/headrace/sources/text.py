@@ -24,7 +24,7 @@ _BOMS = {
     codecs.BOM_UTF8: "utf-8",
 }
 # Leaves a mark that is not UTF-8 either, so that one check finds the line for every encoding.
-codecs.register_error("headrace", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("headrace", lambda error: ("\udcff", error.end))
 
 
 class Text:
