@@ -136,7 +136,8 @@ def test_up_runs_a_project_on_loopback_and_ctrl_c_stops_everything(project):
 def listening_addresses(processes):
     addresses = set()
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
+        # Airflow closes its task supervisors to inspection by anyone but root.
+        with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
             addresses |= {s.laddr.ip for s in process.net_connections() if s.status == "LISTEN"}
     return addresses
 
