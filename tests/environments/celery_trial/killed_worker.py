@@ -48,9 +48,10 @@ CONTENTS = """
 
 
 def check(cluster, db):
+    filesystem = cluster.bucket.filesystem
     for file, lines in LINES.items():
         rows = "".join(f"{file},{line},{file}/{line}\n" for line in range(lines))
-        cluster.bucket.filesystem.pipe_file(_path(file), f"file,line,note\n{rows}".encode())
+        filesystem.pipe_file(_path(file), f"file,line,note\n{rows}".encode())
     db.execute(TABLE)
     db.execute("select pg_advisory_lock(1)")
     run_id = cluster.trigger("events")
