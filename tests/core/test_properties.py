@@ -3,10 +3,15 @@
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
+from itertools import combinations
 
+import pyarrow as pa
 import pytest
 
 import headrace
+from headrace import arrays
+from headrace.schema import quick
+from headrace.schema.spellings import shapes_of
 from headrace.sources import text
 
 hypothesis = pytest.importorskip("hypothesis")
@@ -132,6 +137,27 @@ def test_no_value_changes_its_meaning(pg, columns):
         )
 
 
+iso_like = st.builds(
+    lambda text, at, other: text[:at] + other + text[at + 1 :],
+    st.sampled_from(["0001-01-01", "2024-02-29", "1900-02-28 23:59:59", "2000-12-31T10:00:00Z"]),
+    st.integers(0, 19),
+    st.sampled_from("0123469-:.TtZz +"),
+)
+number_like = st.text(st.sampled_from("-.019"), max_size=4) | st.integers(-(10**19), 10**19).map(
+    str
+)
+
+
+@hypothesis.settings(seeded, max_examples=1000)
+@hypothesis.given(st.lists(number_like | iso_like | st.none(), min_size=1, max_size=2))
+def test_the_shortcuts_accept_nothing_that_the_spellings_refuse(values):
+    cells = pa.array(values, pa.string())
+    shapes = [shape for shape in shapes_of("comma", None, None) if shape.quick]
+    for expected in [*combinations(shapes, 1), *combinations(shapes, 2)]:
+        if quick.prove(cells, expected) is not None:
+            assert arrays.all_match(cells, "|".join(shape.pattern for shape in expected))
+
+
 cells = st.sampled_from(
     [
         "1",
@@ -180,6 +206,12 @@ scalars = st.sampled_from(
         '"\\ud83d\\ude42\\n"',
         '"\\ud83d"',
         '"é"',
+        '"',
+        '"a"b"',
+        '"\t"',
+        "",
+        "-",
+        " 1",
         "[]",
         '[1, "]"]',
         '[{"k": 1}]',

@@ -6,8 +6,9 @@ we read, and if a later batch changes the plan, we read on to the end, roll back
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from operator import attrgetter
@@ -30,7 +31,7 @@ from headrace.schema.plan import Plan, Planner
 from headrace.sources.files import Spool
 from headrace.sources.reader import Batches
 
-_WORKERS = min(max((os.cpu_count() or 2) - 1, 2), 3)
+_WORKERS = 2 if (os.cpu_count() or 1) >= 4 else 1  # Beside the reader, the sender and Postgres.
 
 
 @dataclass
@@ -78,10 +79,12 @@ class Transfer:
         may_refuse = self._target.constrained or any(c.required for c in table.columns.values())
         careful = bool(self._options.max_rejects) and may_refuse
         run(self._connection, "savepoint attempt")
+        _keep_freed_memory()
         with ThreadPoolExecutor(_WORKERS, "headrace") as pool:
             while True:
                 try:
-                    return self._attempt(batches, pool, careful)
+                    with closing(_read_ahead(batches())) as stream:
+                        return self._attempt(stream, batches, pool, careful)
                 except _PlanChanged:
                     self.current_plan()
                 except psycopg.Error as error:
@@ -105,8 +108,9 @@ class Transfer:
                 return self.planner.plan()
         return plan
 
-    def _attempt(self, batches: Batches, pool: ThreadPoolExecutor, careful: bool) -> Outcome | None:
-        stream = batches()
+    def _attempt(
+        self, stream: Iterator[Batch], batches: Batches, pool: ThreadPoolExecutor, careful: bool
+    ) -> Outcome | None:
         first = list(islice(stream, 1))
         if first and not self._learned:
             self.study(first[0])
@@ -200,6 +204,23 @@ class Transfer:
         if len(rows := converted.rows + position):
             work.payload = writer.encode(converted.values, rows), rows
         return work
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns chunk-sized blocks to the kernel, and we'd fault them in again each time.
+
+    It stops once it has seen a larger block freed. This one is never touched, so it costs nothing.
+    """
+    bytes(30 << 20)
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    """Read on in a thread, so that waiting for Postgres never holds up the reading."""
+    with ThreadPoolExecutor(1, "headrace-reader") as reader:
+        ahead = reader.submit(next, batches, None)
+        while (batch := ahead.result()) is not None:
+            ahead = reader.submit(next, batches, None)
+            yield batch
 
 
 def _located(

@@ -13,7 +13,7 @@ from headrace.arrays import Numbers
 from headrace.batch import Column, Dialect
 from headrace.errors import Refused
 from headrace.options import Options
-from headrace.schema import spellings
+from headrace.schema import quick, spellings
 from headrace.schema.spellings import OTHER, Shape
 
 FEW = 100  # More odd cells than this make a column plain text, not worth a note.
@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
 @dataclass
 class Census:
-    cells: pa.Array  # Without padding, and with NULL for the words that mean it.
+    cells: pa.Array  # Tidied, or already parsed if they are ISO times.
     expected: frozenset[Shape]
     others: dict[Shape, Numbers]  # The rows of each shape that was not expected.
 
@@ -106,13 +106,18 @@ def take_census(cells: pa.Array, dialect: Dialect, probe: Probe, options: Option
     known = spellings.shapes_of(dialect, options.decimal, options.date_order)
     expected = probe.expected.intersection(known)
     pattern = "|".join(shape.pattern for shape in expected)
-    if expected and arrays.all_match(cells, pattern):
-        return Census(cells, expected, {})
-    cells = tidy(cells, dialect, options)
+
+    def if_expected(cells: pa.Array) -> Census | None:
+        if (proved := quick.prove(cells, expected)) is not None:
+            return Census(proved, expected, {})
+        return (
+            Census(cells, expected, {}) if expected and arrays.all_match(cells, pattern) else None
+        )
+
+    if usual := if_expected(cells) or if_expected(cells := tidy(cells, dialect, options)):
+        return usual
     unknown = arrays.present(cells)
     if expected:
-        if arrays.all_match(cells, pattern):
-            return Census(cells, expected, {})
         unknown = unknown & ~arrays.matches(cells, pattern)
 
     rows = np.flatnonzero(unknown)

@@ -36,6 +36,7 @@ class Shape:
     memorable: bool = True  # Whether its proof says something about later files.
     loses: str = ""  # What a typed column would lose, so that only `types` can ask for it.
     stored_as: str = ""  # Its type in a column that exists, if not `type`.
+    quick: str = ""  # Which shortcut in `quick.py` can prove it.
 
     def __hash__(self) -> int:
         return hash(self.pattern)
@@ -62,12 +63,14 @@ _EXPONENT = r"(?:[eE][+-]?\d{1,4})"
 _CODE = r"(?:\+\d+|-?0\d+)"
 _LOST_PREFIX = "its leading zero or plus sign"
 
-SHORT = Shape("number", "bigint", r"-?(?:0|[1-9]\d{0,17})", plain=True)
+SHORT = Shape("number", "bigint", r"-?(?:0|[1-9]\d{0,17})", plain=True, quick="whole")
 BIGINT = replace(SHORT, pattern=rf"-?(?:{_up_to(2**63 - 1)})|{-(2**63)}")
 NOT_FINITE = Shape("number", "text", "[+-]?(?i:inf|nan)", plain=True)
 INFINITY = replace(NOT_FINITE, pattern="[+-]?(?i:infinity)")  # Also a date, in Postgres.
 _INTEGERS = (SHORT, BIGINT, Shape("number", "numeric", f"-?{_WHOLE}", plain=True))
-_LITERAL = Shape("number", "numeric", rf"-?{_WHOLE}(?:\.\d+{_EXPONENT}?|{_EXPONENT})", plain=True)
+_LITERAL = Shape(
+    "number", "numeric", rf"-?{_WHOLE}(?:\.\d+{_EXPONENT}?|{_EXPONENT})", plain=True, quick="point"
+)
 _UNMARKED = (
     Shape("number", "numeric", rf"-?{_WHOLE}[eE][+-]\d{{1,3}}", plain=True),
     Shape("number", "text", rf"-?{_WHOLE}[eE]\d{{1,3}}", plain=True),
@@ -92,8 +95,9 @@ def _marked(mark: str, certain: bool) -> list[Shape]:
         big = r"\.[03-9]\d\d"
         groups = rf"{group}{{2}}|{group}{{4,}}|{group}*{big}{group}+|{group}+{big}{group}*"
     grouped = rf"-?{lead}(?:(?:{group}+|(?:[ ']\d{{3}})+){point}\d+|{groups})"
+    quick = "point" if certain and mark == "." else ""
     return [
-        Shape("number", "numeric", f"-?(?:{fraction})", mark, plain=mark == "."),
+        Shape("number", "numeric", f"-?(?:{fraction})", mark, plain=mark == ".", quick=quick),
         Shape("number", "numeric", grouped, mark),
         Shape("number", "text", rf"{_CODE}{point}\d+", mark, loses=_LOST_PREFIX),
     ]
@@ -175,9 +179,9 @@ def _iso_moments() -> list[Shape]:
     time = rf"(?:{date})[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{{1,6}})?)?"
     zoned = time + r"(?:Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
     return [
-        Shape("moment", "date", date, plain=True),
-        Shape("moment", "timestamp", time, plain=True),
-        Shape("moment", "timestamptz", zoned, plain=True),
+        Shape("moment", "date", date, plain=True, quick="iso"),
+        Shape("moment", "timestamp", time, plain=True, quick="iso"),
+        Shape("moment", "timestamptz", zoned, plain=True, quick="iso"),
         *_with_times(Shape("moment", "date", date))[1:],
     ]
 

@@ -150,6 +150,7 @@ def _parse(data: bytes, layout: Layout) -> tuple[list[pa.Array], dict[int, int]]
         pyarrow.csv.ReadOptions(use_threads=False, column_names=names, block_size=len(data) + 3),
         pyarrow.csv.ParseOptions(
             delimiter=layout.grammar.separator.decode(),
+            quote_char='"' if b'"' in data else False,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,

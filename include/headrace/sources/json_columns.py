@@ -1,7 +1,8 @@
 """A column of JSON values, each kept exactly as it was spelled."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 from typing import Self
 
 import msgspec
@@ -23,7 +24,7 @@ class Tokens:
 
     def __init__(self, data: bytes, starts: Numbers, ends: Numbers) -> None:
         self.data, self.starts, self.ends = data, starts, ends
-        self._first = np.frombuffer(data, np.uint8).take(starts)
+        self._first = np.frombuffer(data, np.uint8).take(starts, mode="clip")
 
     @classmethod
     def of(cls, values: Sequence[Record]) -> Self:
@@ -32,12 +33,16 @@ class Tokens:
         return cls(data, np.append(0, ends + 1)[:-1], ends)
 
     def starting(self, characters: bytes) -> Mask:
-        found: Mask = np.logical_or.reduce([self._first == each for each in characters])
-        return found
+        return reduce(or_, (self._first == each for each in characters))
 
     @cached_property
     def present(self) -> Mask:
         return ~self.starting(b" n")
+
+    @cached_property
+    def unquoted(self) -> pa.Array:
+        quotes = self.starting(b'"')
+        return arrays.slices(self.data, self.starts + quotes, self.ends - quotes)
 
     def spelled(self) -> pa.Array:
         return arrays.slices(self.data, self.starts, self.ends)
@@ -45,7 +50,7 @@ class Tokens:
     def column(self) -> Column:
         strings = self.starting(b'"')
         literal = self.present & ~strings
-        cells = arrays.slices(self.data, self.starts + strings, self.ends - strings)
+        cells = self.unquoted
         if (arrays.content(cells) == ord("\\")).any():
             escaped = arrays.from_numpy(strings & arrays.to_mask(pc.match_substring(cells, "\\")))
             listed = arrays.content(arrays.joined(self.spelled().filter(escaped), ",")).tobytes()

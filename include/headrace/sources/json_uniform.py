@@ -1,17 +1,19 @@
 """A shortcut for the usual chunk, whose records differ only in their values.
 
-One search proves that every record is the first with other values filled in. The values then lie
-at known distances from the keys, and no Python object has to be made for any of them.
+The text between the values, the *frame*, is taken from the first record. The values of all others
+then lie at known distances from their keys, and no Python object has to be made for any of them.
 """
 
 import json
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
 
 from headrace import arrays
+from headrace.arrays import Numbers
+from headrace.schema import quick
 from headrace.sources.json_columns import Tokens
 
 Path = tuple[str, ...]
@@ -23,46 +25,61 @@ _ESCAPE = (
 )
 _STRING = rf'"(?:[^"\\\x00-\x1f]|\\(?:{_ESCAPE}))*"'
 _SCALAR = rf"(?:{_STRING}|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null)"
-_SPACE = " *"  # No line ends, since they are how we count the records.
-_VALUE = rf"(?:{_SCALAR}|\[{_SPACE}(?:{_SCALAR}{_SPACE}(?:,{_SPACE}{_SCALAR}{_SPACE})*)?\])"
+_VALUE = rf"(?:{_SCALAR}|\[ *(?:{_SCALAR} *(?:, *{_SCALAR} *)*)?\])"
 _KEY_AND_VALUE = re.compile(rf"({_STRING}: *)({_VALUE})?".encode())
-_MAX_KEYS = 150  # Beyond this, the search outgrows RE2's memory and becomes slow.
+_LONGEST_FIRST = 1 << 16  # Longer records are few to a chunk, and gain nothing.
 
 
 def split(data: bytes, first: bytes) -> dict[Path, Tokens] | None:
     """The values by path, if `data` is all records like `first`, each with its line end."""
-    if first.count(b'":') > _MAX_KEYS or not data.startswith(first):
+    if len(first) > _LONGEST_FIRST or not (paths := _paths(frame := _frame(first))):
         return None
-    between, position = [], 0
-    for found in _KEY_AND_VALUE.finditer(first):
-        if found[2]:
-            between.append(first[position : found.start(2)])
-            position = found.end(2)
-    frame = (*between, first[position:])
-    if not (paths := _paths(frame)):
-        return None
-
-    # Each key ends with a quote and a colon. If strings hold that too, the count gives them away.
+    *leads, tail = frame
+    # Each key ends with a quote and a colon. If strings hold that too, the frame won't be found.
     raw = np.frombuffer(data, np.uint8)
     key_ends = np.flatnonzero((raw[:-1] == ord('"')) & (raw[1:] == ord(":")))
-    keys_before = np.cumsum([piece.count(b'":') for piece in between])
-    records, spare = divmod(len(key_ends), keys_before[-1])
-    if spare or records * b"".join(frame).count(b"\n") != np.count_nonzero(raw == ord("\n")):
+    keys = np.cumsum([lead.count(b'":') for lead in leads])
+    if not len(key_ends) or len(key_ends) % keys[-1]:
         return None
-    whole = arrays.from_offsets(data, np.array([0, len(data)]), pa.binary())
-    if not arrays.matches(whole, f"(?:{_VALUE.join(map(_literally, frame))})*")[0]:
+    by_key = key_ends.reshape(-1, keys[-1]).T
+    places = [by_key[n - 1] - lead.rindex(b'":') for n, lead in zip(keys, leads, strict=True)]
+    places.append(np.append(places[0][1:], len(data)) - len(tail))
+    if places[0][0] or not all(map(partial(_lies_at, data), frame, places)):
         return None
-
-    by_key = key_ends.reshape(records, -1).T
-    pairs = zip(keys_before, between, strict=True)
-    starts = [by_key[keys - 1] + len(piece) - piece.rindex(b'":') for keys, piece in pairs]
-    ends = [start - len(piece) for start, piece in zip(starts, between, strict=True)]
-    ends = [*ends[1:], np.append(ends[0][1:], len(data)) - len(frame[-1])]
-    return {path: Tokens(data, *span) for path, *span in zip(paths, starts, ends, strict=True)}
+    spans = zip(paths, leads, pairwise(places), strict=True)
+    values = {path: Tokens(data, at + len(lead), end) for path, lead, (at, end) in spans}
+    return values if all(map(_is_json, values.values())) else None
 
 
-def _literally(piece: bytes) -> str:
-    return "".join(f"\\x{byte:02x}" for byte in piece)
+def _frame(record: bytes) -> tuple[bytes, ...]:
+    pieces, position = [], 0
+    for found in _KEY_AND_VALUE.finditer(record):
+        if found[2]:
+            pieces.append(record[position : found.start(2)])
+            position = found.end(2)
+    return (*pieces, record[position:])
+
+
+def _lies_at(data: bytes, piece: bytes, places: Numbers) -> bool:
+    last = len(data) - len(piece)
+    if places.min() < 0 or places.max() > last:
+        return False
+    windows = np.ndarray(last + 1, f"V{len(piece)}", data, strides=(1,))
+    return windows[places].tobytes() == piece * len(places)
+
+
+def _is_json(tokens: Tokens) -> bool:
+    strings = tokens.starting(b'"')
+    if (tokens.ends - tokens.starts <= strings).any():
+        return False
+    if strings.all():
+        closed = np.frombuffer(tokens.data, np.uint8).take(tokens.ends - 1) == ord('"')
+        text = arrays.content(tokens.unquoted)
+        if closed.all() and not ((text < 32) | (text == ord('"')) | (text == ord("\\"))).any():
+            return True
+    elif not strings.any() and quick.are_numbers(tokens.unquoted, wholes=True, points=True):
+        return True
+    return arrays.all_match(tokens.spelled(), _VALUE)
 
 
 @lru_cache(maxsize=16)
