@@ -38,6 +38,7 @@ def test_files_under_a_root_stay_known_when_it_moves(pg):
     for release in ("one", "two"):
         (root := pg.folder / release).mkdir()
         pg.load(Files([str(pg.file("a\nx\n", f"{release}/a.csv"))], root=root))
+    pg.load(pg.folder / "one/a.csv")
     assert pg.column() == ["x"]
 
 
@@ -141,6 +142,12 @@ def test_merge(pg):
     ]
     assert pg.sql("select xmin::text from t where id = 1") == versions
     assert pg.sql("select indexname from pg_indexes where tablename = 't'") == []
+
+
+def test_a_key_is_judged_by_the_type_that_the_whole_source_gives_it(pg, small_chunks):
+    keys = ["NA", *map(str, range(300)), "DE"]
+    pg.load("\n".join(["k", *keys]), mode="merge", key="k")
+    assert pg.column() == keys
 
 
 def test_merge_indexes_a_table_of_ours_unless_its_keys_repeat(pg):

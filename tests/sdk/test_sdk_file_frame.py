@@ -22,7 +22,7 @@ CSV = (
         ({"a.csv": CSV}, {}),
         ({"a.csv": CSV}, {"types": "text", "columns": ["zip", "day"], "names": "upper"}),
         ({"a.csv": "a,b\n"}, {}),
-        ({"a.csv": "a\n1\n", "b.csv": "b,a\n2024-01-01,2.5\n", "c.csv": "c\ntrue\n"}, {}),
+        ({"a.csv": "a\n1\n", "b.csv": "b,a\n2024-01-01,2.5\n", "c.csv": "c,b\ntrue,\n"}, {}),
         ({"a.csv": "n\n" + "1\n" * 600_000 + "007\n"}, {}),
         ({"a.ndjson": '{"a": {"b": 1}, "c": [0.1]}\n{"d": "2024-01-01", "c": {"e": null}}\n'}, {}),
         (

@@ -1,6 +1,7 @@
 """`headrace load`. Its options are the fields of `Options`."""
 
 import gc
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -131,6 +132,7 @@ def command(
     source: tuple[str, ...], table: str, to: str | None, as_json: bool, **given: Any
 ) -> None:
     """Load SOURCE, which is files, a pattern, a URL or - for standard input, into a table."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads would spin on our cores.
     gc.disable()  # Collecting while the libraries are imported only wastes time.
     from headrace.loader import load
 

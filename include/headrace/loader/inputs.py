@@ -45,7 +45,7 @@ class Input(ABC):
     def __init__(self, job: Job, name: str, pattern: bool = False) -> None:
         self.job, self.name = job, name
         self.repeats = Repeats(job.options, job.task, pattern)
-        self.keys = list(filter(None, [self.repeats.key(name, None)]))  # To look up in the ledger.
+        self.keys = self.repeats.keys(name)  # To look up in the ledger.
         self.cursor_key: str | None = None
         self.cursor: str | None = None
         self.files_skipped = 0
@@ -53,15 +53,12 @@ class Input(ABC):
     def fetch(self, recall: Recall) -> None:  # noqa: B027
         """Do the slow work that needs no lock."""
 
-    def has_news(self, past: Past) -> bool:
-        return self.repeats.is_new(self.name, None, self.digest, past)
+    @abstractmethod
+    def has_news(self, past: Past) -> bool: ...
 
+    @abstractmethod
     def seen(self) -> list[Seen]:
         """What later loads should know has been loaded."""
-        return [Seen(key, self.digest(), "") for key in self.keys]
-
-    def digest(self) -> str:
-        raise NotImplementedError
 
     @abstractmethod
     def write(self, target: Target) -> Outcome | None: ...
@@ -77,7 +74,7 @@ class FileInput(Input):
     def __init__(self, job: Job, name: str, found: list[File], pattern: bool = False) -> None:
         super().__init__(job, name, pattern)
         self.files = found
-        self.keys = self.repeats.keys(found)
+        self.keys = [key for file in found for key in self.repeats.keys(file.name, file.locations)]
 
     def fetch(self, recall: Recall) -> None:
         if remote := [file for file in self.files if not file.local]:
@@ -136,7 +133,20 @@ class FeedInput(FileInput):
         return super().has_news(past)
 
 
-class TableInput(Input):
+class _Nameless(Input):
+    """Rows with no location, of which only a task's repeats can be told."""
+
+    @abstractmethod
+    def digest(self) -> str: ...
+
+    def has_news(self, past: Past) -> bool:
+        return self.repeats.is_new(self.name, (), self.digest, past)
+
+    def seen(self) -> list[Seen]:
+        return [Seen(key, self.digest(), "") for key in self.keys]
+
+
+class TableInput(_Nameless):
     """A DataFrame or an Arrow table."""
 
     def __init__(self, job: Job, table: Any) -> None:
@@ -151,7 +161,7 @@ class TableInput(Input):
         return transfer.run(reader.table_batches(self._table, hints))
 
 
-class QueryInput(Input):
+class QueryInput(_Nameless):
     """Its rows stay in the server, unless their values need checking or a row is refused."""
 
     def __init__(self, job: Job, source: Query) -> None:

@@ -18,27 +18,24 @@ class Repeats:
         merging_new = options.mode == "merge" and pattern and not options.delete_missing
         self._by_location = (options.mode == "append" or merging_new) and not options.again
 
-    def key(self, name: str, location: str | None) -> str | None:
+    def keys(self, name: str, locations: tuple[str, ...] = ()) -> list[str]:
         """What to look up in the ledger, if a repeat matters."""
-        if location and self._by_location:
-            return location
+        if locations and self._by_location:
+            return list(locations)
         if task := self._task:
             instance = f"{task.dag_id} {task.task_id} {task.run_id} {task.map_index}"
-            return f"{location or name} by {instance}"
-        return None
-
-    def keys(self, files: list[File]) -> list[str]:
-        return [key for file in files if (key := self.key(file.name, file.location))]
+            return [f"{known_as} by {instance}" for known_as in locations or [name]]
+        return []
 
     def is_surely_known(self, file: File, past: Past) -> bool:
         """Tells without reading the file."""
-        seen = past.files.get(self.key(file.name, file.location) or "", [])
+        seen = past.seen(self.keys(file.name, file.locations))
         return bool(file.stamp) and any(entry.stamp == file.stamp for entry in seen)
 
     def is_new(
-        self, name: str, location: str | None, digest: Callable[[], str], past: Past
+        self, name: str, locations: tuple[str, ...], digest: Callable[[], str], past: Past
     ) -> bool:
-        seen = past.files.get(self.key(name, location) or "")
+        seen = past.seen(self.keys(name, locations))
         if not seen:
             return True
         if any(entry.digest == digest() for entry in seen):
@@ -53,13 +50,13 @@ class Repeats:
     def is_new_file(self, file: File, past: Past) -> bool:
         if self.is_surely_known(file, past):
             return False
-        return self.is_new(file.name, file.location, lambda: file.digest, past)
+        return self.is_new(file.name, file.locations, lambda: file.digest, past)
 
     def entries(self, files: list[File]) -> list[Seen]:
         """An empty file is left out, as it is probably about to be written."""
         return [
             Seen(key, file.digest, file.stamp)
             for file in files
-            for key in {file.location, self.key(file.name, file.location)}
-            if key and file.size
+            for key in {*file.locations, *self.keys(file.name, file.locations)}
+            if file.size
         ]

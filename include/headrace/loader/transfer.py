@@ -71,6 +71,7 @@ class Transfer:
         self._connection, self._target, self.planner = connection, target, planner
         self._options, self._spool, self._progress = planner.options, spool, progress
         self._learned = 0  # How many batches the planner has taken in.
+        self._surveyed = False  # Whether that is all of them.
         self._plan: Plan | None = None  # None once it is known to be wrong.
 
     def run(self, batches: Batches) -> Outcome | None:
@@ -86,12 +87,13 @@ class Transfer:
                     with closing(_read_ahead(batches())) as stream:
                         return self._attempt(stream, batches, pool, careful)
                 except _PlanChanged:
-                    self.current_plan()
+                    self._surveyed = True
                 except psycopg.Error as error:
                     if careful or not blames_a_row(error):
                         raise
                     careful = True
                 run(self._connection, "rollback to attempt")
+                self.current_plan()  # A refusal that the whole source leaves standing is final.
 
     def study(self, batch: Batch) -> None:
         """Take in the first batch, from which the first plan is made."""
@@ -174,9 +176,22 @@ class Transfer:
                 done, future = pending.popleft()
                 if self._learn(done, work := future.result()):
                     self._check_plan()
+                if self._may_be_premature(work.bad):
+                    self._plan = None
                 rows += work.batch.size
                 self._progress(rows, work.batch.fraction)
                 yield work if self._plan else _Work(work.batch, [], work.batch.bad)
+
+    def _may_be_premature(self, bad: list[BadRow]) -> bool:
+        """NA is an empty key among numbers, but a good one if the column turns out to be text."""
+        if not self._plan or self._surveyed:
+            return False
+        unsettled = {*self._plan.added, *self._plan.retyped}
+        return any(
+            row.column in unsettled and self.planner.is_free(row.column)
+            for row in bad
+            if row.column
+        )
 
     def _learn(self, number: int, work: _Work) -> bool:
         if number < self._learned:

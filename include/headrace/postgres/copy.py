@@ -9,7 +9,7 @@ from headrace.arrays import Numbers
 from headrace.postgres import wire
 from headrace.postgres.connection import Connection, compose, listed
 
-_MESSAGE_BYTES = 1 << 18
+_MESSAGE_BYTES = 1 << 20
 
 
 def copy_rows(

@@ -52,6 +52,9 @@ class Past:
     cursor: str | None = None
     emptied: bool = False
 
+    def seen(self, locations: list[str]) -> list[Seen]:
+        return [entry for location in locations for entry in self.files.get(location, ())]
+
 
 @contextmanager
 def _access(connection: Connection, creating: bool = False) -> Iterator[None]:

@@ -143,7 +143,7 @@ class Planner:
         dropped = [n for n in table.columns if n not in wanted and self._follows_source(n)]
         check_width(len(table.columns) + len(added) - len(dropped), str(table))
         for name in wanted:
-            if types[name] == TEXT and self._is_free(name):
+            if types[name] == TEXT and self.is_free(name):
                 notes += filter(None, [evidence[name].why_text(name)])
         memory = self._memory({name: types[name] for name in added + retyped}, dropped, evidence)
         memory.decimal, memory.date_order = mark, order
@@ -197,12 +197,12 @@ class Planner:
             return True
         return name in self.table.memory.vacant and self.table.is_reshapable(name)
 
-    def _is_free(self, name: str) -> bool:
+    def is_free(self, name: str) -> bool:
         chosen = name in self._asked_types or self.options.types == "text"
         return self._is_open(name) and not chosen
 
     def _probe(self, name: str, evidence: Evidence) -> Probe | None:
-        if self._is_free(name):
+        if self.is_free(name):
             return None if evidence.is_plain_text() else Probe(True, frozenset(evidence.majority()))
         if self._is_open(name):
             family = self._asked_types.get(name, TEXT).family
@@ -246,7 +246,7 @@ class Planner:
 
     def _type(self, name: str, evidence: Evidence) -> ColumnType:
         asked = self._asked_types.get(name)
-        if self._is_free(name):
+        if self.is_free(name):
             return self.types[evidence.new_type(timezone=bool(self.options.timezone))]
         if self._is_open(name):
             return asked or TEXT
@@ -276,7 +276,7 @@ class Planner:
         }
         vacant = [name for name in before.vacant if name not in evidence]
         vacant += [
-            name for name, seen in evidence.items() if self._is_free(name) and not seen.counts
+            name for name, seen in evidence.items() if self.is_free(name) and not seen.counts
         ]
         return Memory(
             created=before.created or not table.exists,

@@ -11,7 +11,7 @@ from typing import IO, Any, Protocol, runtime_checkable
 class Files:
     """Paths, URLs or glob patterns, on an fsspec `filesystem` that carries the credentials.
 
-    Local files under `root` are known by their path from there, wherever that folder is moved.
+    Local files under `root` are also known by their path from there, so that it may move.
     """
 
     patterns: Sequence[str]

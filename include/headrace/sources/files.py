@@ -36,10 +36,10 @@ class NoFiles(Refused):
 
 @dataclass
 class File:
-    """`location` is what the ledger knows it by. An equal `stamp` means equal content."""
+    """`locations` are what the ledger knows it by. An equal `stamp` means equal content."""
 
     name: str
-    location: str | None
+    locations: tuple[str, ...]
     stamp: str
     fetch: Callable[[], Path]
     local: bool = False
@@ -145,7 +145,7 @@ def is_pattern(files: Files) -> bool:
 
 
 def find(files: Files, spool: Spool) -> list[File]:
-    found: dict[str | None, File] = {}
+    found: dict[tuple[str, ...], File] = {}
     for pattern in files.patterns:
         with reading(shown(pattern)):
             if pattern == "-":
@@ -159,7 +159,7 @@ def find(files: Files, spool: Spool) -> list[File]:
                 matches = _local(pattern.removeprefix("file://"), files.root, spool)
         if not matches:
             raise NoFiles(f"No file matches {shown(pattern)}.", "Check the path.")
-        found |= {file.location: file for file in matches}
+        found |= {file.locations: file for file in matches}
     return list(found.values())
 
 
@@ -175,7 +175,7 @@ def copied(stream: Stream, location: str | None, spool: Spool, stamp: str = "") 
             shutil.copyfileobj(source, copy, 1 << 20)
         return path
 
-    return File(stream.name, location, stamp, fetch)
+    return File(stream.name, (location,) if location else (), stamp, fetch)
 
 
 def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
@@ -190,9 +190,8 @@ def _local(pattern: str, root: Path | None, spool: Spool) -> list[File]:
 
     def located(path: Path) -> File:
         real = path.resolve() if path.is_symlink() else Path(real_folder(path.parent), path.name)
-        return File(
-            _as_text(path), _as_text(real).removeprefix(base), _stamp(real), lambda: real, True
-        )
+        locations = tuple(dict.fromkeys([_as_text(real), _as_text(real).removeprefix(base)]))
+        return File(_as_text(path), locations, _stamp(real), lambda: real, local=True)
 
     return list(map(located, filter(Path.is_file, map(Path, sorted(names)))))
 

@@ -33,7 +33,8 @@ class Tokens:
         return cls(data, np.append(0, ends + 1)[:-1], ends)
 
     def starting(self, characters: bytes) -> Mask:
-        return reduce(or_, (self._first == each for each in characters))
+        found: Mask = reduce(or_, (self._first == each for each in characters))
+        return found
 
     @cached_property
     def present(self) -> Mask:

@@ -64,7 +64,7 @@ def _lies_at(data: bytes, piece: bytes, places: Numbers) -> bool:
     last = len(data) - len(piece)
     if places.min() < 0 or places.max() > last:
         return False
-    windows = np.ndarray(last + 1, f"V{len(piece)}", data, strides=(1,))
+    windows: Numbers = np.ndarray(last + 1, f"V{len(piece)}", data, strides=(1,))
     return windows[places].tobytes() == piece * len(places)
 
 

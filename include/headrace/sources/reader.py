@@ -79,7 +79,7 @@ def name_of(source: Any) -> str:
 def scratch_file(name: str, spool: Spool) -> File:
     """A file for NDJSON that we write ourselves."""
     path = spool()
-    return File(name, None, "", lambda: path, local=True, format="ndjson")
+    return File(name, (), "", lambda: path, local=True, format="ndjson")
 
 
 def write_records(records: Iterable[Any], out: IO[bytes]) -> None:
