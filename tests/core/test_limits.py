@@ -33,6 +33,7 @@ def test_width(pg):
     assert "1,600" in pg.refusal(
         "".join(json.dumps({f"k{i}": 1}) + "\n" for i in range(20_000)), "a.json"
     )
+    assert "1,600" in pg.refusal(json.dumps({f"k{i}": 1 for i in range(200_000)}), "a.json")
     assert len(pg.load(content(1600)).columns) == 1600
 
 

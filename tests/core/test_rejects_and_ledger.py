@@ -1,4 +1,7 @@
+import io
 import uuid
+from contextlib import nullcontext
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -6,6 +9,7 @@ from psycopg.conninfo import make_conninfo
 
 import headrace
 from headrace.report import Task
+from headrace.sources import Stream
 
 TABLE = """
     create table parent (p int primary key); insert into parent values (1);
@@ -171,3 +175,19 @@ def test_a_held_lock_is_waited_for_only_so_long(pg):
             pg.load("a\n2\n", mode="replace", lock_timeout=0.1)
     pg.load("a\n2\n", mode="replace")
     assert pg.column() == ["2"]
+
+
+def test_a_restored_ledger_of_format_1_still_knows_everything(dsn, db):
+    def stream(name, content):
+        return Stream(name, lambda: nullcontext(io.BytesIO(content)))
+
+    db.execute(Path(__file__).with_name("ledger_format_1.sql").read_text())
+    january = stream("january.csv", b"Order No;day;total;later\n1;25/12/2024;0,5;\n2;bad\n")
+    assert headrace.load(january, "t", dsn).status == "skipped"
+    headrace.load(stream("more.csv", b"Order No;day;total;later\n3;03/04/2025;1.234;7\n"), "t", dsn)
+    added = db.execute("select day::text, total, later from t where order_no = 3").fetchall()
+    assert added == [("2025-04-03", 1234, 7)]
+    headrace.load(feed := Feed(b""), "fed", dsn, mode="merge", key="id")
+    assert feed.asked == ["2024-12-25"]
+    assert db.execute("select load_id, record from headrace.rejects").fetchall() == [(1, "2;bad")]
+    assert db.execute("select count(*) from headrace.loads").fetchone() == (5,)

@@ -151,7 +151,9 @@ class Flattener:
                 structs = _filled(structs, blank, count, node)
                 return [list(map(attrgetter(name), structs)) for name in blank.__struct_fields__]
         objects = _filled(_OBJECTS.decode(data), {}, count, node)
-        for key in dict.fromkeys(key for each in objects for key in each):
+        keys = dict.fromkeys(key for each in objects for key in each)
+        check_width(len(keys), self._source)
+        for key in keys:
             self._add(node, key)
         check_width(len(list(self._root.leaves())), self._source)
         return [[each.get(key, ABSENT) for each in objects] for key in node.children]

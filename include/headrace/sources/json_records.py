@@ -105,7 +105,12 @@ def _has_a_record_a_line(text: Text, expected: bool) -> bool:
 
 
 def is_whole(line: bytes) -> bool:
-    return line.rstrip().endswith(b"}") and outline(line)[1][-1:].tolist() == [0]
+    """Whether the line is one object."""
+    try:
+        _VALUES.decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return line.startswith(b"{")
 
 
 def skip_space(text: Text) -> None:

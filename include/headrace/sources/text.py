@@ -15,6 +15,7 @@ from headrace.errors import Refused
 CHUNK_BYTES = 2 << 20
 FIRST_CHUNK_BYTES = 1 << 17  # Chunks start small, so that Postgres has work soon.
 MAX_ROW_BYTES = 64 << 20
+_CHUNK_LINES = 40_000  # Short rows take many times their size in memory.
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -43,7 +44,7 @@ class Text:
     ) -> None:
         bom = next((codec for mark, codec in _BOMS.items() if start.startswith(mark)), None)
         self.name, self.unit, self.line, self.ended = name, unit, 1, False
-        self._read, self._step = read, FIRST_CHUNK_BYTES
+        self._read, self._step, self._line_bytes = read, FIRST_CHUNK_BYTES, CHUNK_BYTES
         self._encoding = codecs.lookup(bom or encoding or "utf-8").name
         self._decoder = codecs.getincrementaldecoder(self._encoding)("headrace")
         self.buffer = self._recode(start.removeprefix(codecs.BOM_UTF8))
@@ -57,14 +58,16 @@ class Text:
             limit = MAX_ROW_BYTES >> 20
             place = self.place(len(self.buffer) - len(self.buffer.lstrip(b", \t\r\n")))
             raise Refused(f"{place}: this row is over the limit of {limit} MiB.", hint)
-        self._step = min(self._step * 2, CHUNK_BYTES)
+        self._step = min(self._step * 2, CHUNK_BYTES, self._line_bytes * _CHUNK_LINES)
         self._read_more(min(max(self._step, len(self.buffer)), room))
 
     def take(self, size: int) -> bytes:
         taken, self.buffer = self.buffer[:size], self.buffer[size:]
         if not taken.isascii():
             self._check(taken)
-        self.line += count_lines(taken)
+        if lines := count_lines(taken):
+            self.line += lines
+            self._line_bytes = len(taken) // lines
         return taken
 
     def place(self, offset: int = 0) -> Place:
