@@ -29,7 +29,11 @@ from headrace.postgres.stage import Span
 from headrace.schema.plan import Plan
 
 _CHECK_NOW = "set constraints all immediate"
-_TUNING = ("set local jit = off", "set local work_mem = '128MB'")
+_TUNING = (
+    "set local jit = off",
+    "set local work_mem = '128MB'",
+    "set local default_statistics_target = 10",
+)
 
 
 class Refusal(NamedTuple):
