@@ -4,7 +4,6 @@ The whole source decides the plan, but its first batch nearly always has it righ
 we read, and if a later batch changes the plan, we read on to the end, roll back and start again.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,8 +30,6 @@ from headrace.schema.plan import Plan, Planner
 from headrace.sources.files import Spool
 from headrace.sources.reader import Batches
 
-_WORKERS = 2 if (os.cpu_count() or 1) >= 4 else 1  # Beside the reader, the sender and Postgres.
-
 
 @dataclass
 class Outcome:
@@ -46,7 +43,7 @@ class Outcome:
 
 @dataclass
 class _Work:
-    """A batch after a worker has been through it."""
+    """A batch once it has been converted, or only surveyed."""
 
     batch: Batch
     findings: list[list[Found]]
@@ -81,7 +78,7 @@ class Transfer:
         careful = bool(self._options.max_rejects) and may_refuse
         run(self._connection, "savepoint attempt")
         _keep_freed_memory()
-        with ThreadPoolExecutor(_WORKERS, "headrace") as pool:
+        with ThreadPoolExecutor(1, "headrace-converter") as pool:
             while True:
                 try:
                     with closing(_read_ahead(batches())) as stream:
@@ -172,7 +169,7 @@ class Transfer:
                     future = pool.submit(self._survey, batch, probes)
                 pending.append((number, future))
                 position += batch.size
-            while pending and (batch is None or len(pending) > _WORKERS or pending[0][1].done()):
+            while pending and (batch is None or len(pending) > 1 or pending[0][1].done()):
                 done, future = pending.popleft()
                 if self._learn(done, work := future.result()):
                     self._check_plan()
