@@ -13,7 +13,7 @@ _FORMULA = re.compile(
 )
 _FORMULA_IN_LINE = re.compile(
     "|".join(
-        rf'(?:\A|[{marks}\r\n])(?:[^\S\t\r\n]|")*+(?={_SIGN})(?!{_NUMBER}[" ]*+(?:[{marks}]|$))'
+        rf'(?:\A|[{marks}\r\n])(?>(?:[^\S\t\r\n]|")*)(?={_SIGN})(?!{_NUMBER}[" ]*+(?:[{marks}]|$))'
         for marks in (r",;|\t", r";|\t")
     )
 )

@@ -15,7 +15,8 @@ from headrace.batch import BadRow
 from headrace.sources.text import Text, count_lines, last_line_end
 
 _QUOTE = ord('"')
-_OPEN = rb'"[^"]*+(?:""[^"]*+)*+'
+# Groups repeat as (?>(?:...)*), since (?:...)*+ is faulty before Python 3.11.5.
+_OPEN = rb'"[^"]*+(?>(?:""[^"]*+)*)'
 _END = rb"(?:\r\n|\n|\r)"
 _QUOTING = 'A quoted cell ends with a quote, and a quote inside it is doubled: "5"" nail".'
 
@@ -32,7 +33,7 @@ class Grammar:
         inside = rb"(?<=[^%b])" % edge + (rb"(?<!%b)" % gap if spaced else b"")
         plain = rb'[^"\r\n]*+'
         # Everything up to the end of the record or the first fault, stepping from quote to quote.
-        self._sound = rb'(?:%b(?:%b"|%b"(?=[%b]|\Z)))*+%b' % (plain, inside, _OPEN, edge, plain)
+        self._sound = rb'(?>(?:%b(?:%b"|%b"(?=[%b]|\Z)))*)%b' % (plain, inside, _OPEN, edge, plain)
         self.record = re.compile(self._sound + _END)
         self._edge, self._inside, self._gap = edge, inside, gap
 
@@ -76,7 +77,7 @@ class Grammar:
 
     def sound_run(self, data: bytes, start: int, end: int) -> int:
         """Where the sound records from `start` end."""
-        run = re.compile(rb"(?:%b%b)*+" % (self._sound, _END)).match(data, start, end)
+        run = re.compile(rb"(?:%b%b)*" % (self._sound, _END)).match(data, start, end)
         return run.end() if run else start
 
     def broken(self, data: bytes, start: int, end: int, final: bool) -> tuple[int, str] | None:
