@@ -247,6 +247,7 @@ def test_the_first_real_values_set_the_type(pg):
             ["empty", '["2025-04-03 10:00:00+00",)'],
             ["[2025-04-03 10:00,)"],
         ),
+        ("code[]", ['["ab"]'], ["{ab}"], ['["abc"]', "{abc}"]),
         ("real[]", ["{0.5}"], None, ["[16777217]", "{007}"]),
         ("jsonb[]", ['["1"]'], ['{"\\"1\\""}'], []),
         ("jsonb", ["[1, 2.50]"], None, ["[1,"]),
@@ -258,7 +259,7 @@ def test_an_existing_columns_type_rules_and_nothing_is_rounded(
     pg, type_name, fits, stored, misfits
 ):
     pg.sql("create type mood as enum ('ok', 'NA'); create domain small as int check (value < 100)")
-    pg.sql(f"create table t (id int, v {type_name})")
+    pg.sql(f"create domain code as varchar(2); create table t (id int, v {type_name})")
     report = pg.load(column_file(fits + misfits), max_rejects="100%")
     assert [row[1] for row in pg.rows("id")] == (stored or fits)
     assert report.rows_rejected == len(misfits)

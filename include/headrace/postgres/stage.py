@@ -12,10 +12,10 @@ TABLE = sql.Identifier("pg_temp", "headrace_stage")
 ROW_NAME = "headrace#row"  # The row's position in the source.
 ROW = sql.Identifier(ROW_NAME)
 
-# A JSON array is as good as Postgres's own spelling of one.
+# A JSON array is as good as Postgres's own spelling of one. Going by text, nothing is cut to fit.
 _ARRAY = r"""
     (case when {column} ~ '^\s*\[(?![\d:\[\]-]*=)'
-          then array(select {elements}({column}::jsonb))::{type}
+          then array(select {elements}({column}::jsonb))::text::{type}
           else {column}::{type} end)
 """
 
