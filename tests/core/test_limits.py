@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-# The command, which then reports its own peak memory in KiB (bytes on macOS).
+# The command, which then reports its peak memory in KiB. ru_maxrss would count pytest's too.
 MEASURED = """
-import atexit, resource, runpy
-atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+import atexit, runpy
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
 runpy.run_module("headrace", run_name="__main__")
 """
 
@@ -43,7 +43,7 @@ def test_a_long_cell_below_the_limit_loads(pg):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="reads ru_maxrss as KiB")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
     ("name", "start", "filler"),
     [
