@@ -59,6 +59,9 @@ def advice(message):
         HEADER + ",,10.00,Grand total\n" + BODY,
         HEADER + "********,********,********\n" + BODY,
         TABLE + "\nOperator,Ann\n\nPlate,North\n",
+        "Column1,Column2,Column3\nMonthly costs,,\nMade by: the till,,\n" + TABLE,
+        TABLE + "\n*****\n1.,Provisional figures\n2.,Less tax\n",
+        TABLE + "\n(a),Provisional figures,\n",
     ],
 )
 def test_what_plainly_is_not_data_is_skipped_and_counted(pg, content):
@@ -79,7 +82,7 @@ def test_what_plainly_is_not_data_is_skipped_and_counted(pg, content):
         (TABLE + "Country,Code,Users\nAA,a,7\n", "lines"),
         ("Country,Users\nAA,7\nBB,4\nCC,5\n\n" + TABLE, "lines"),
         (HEADER + "Tag,Laden,Kosten\n" + BODY, "lines"),
-        ("Column1,Column2,Column3\nMonthly costs,,\nMade by: the till,,\n" + TABLE, "lines"),
+        ("Field A,Field B,Field C\nMonthly costs,,\nMade by: the till,,\n" + TABLE, "lines"),
         ("Datum,Laden,Laden\n" + TABLE, "lines"),
         (TABLE + "Closing balance,,90.00\n", "lines"),
         (TABLE + ",,\n2026-02-01 10:00,,Page 1 of 1\n", "lines"),
@@ -132,6 +135,8 @@ def test_doubt_is_refused_and_the_first_advice_gives_the_table(pg, content, opti
         "full name\nAnn Lee\nBo Kim\n",
         "seen at\n2026-01-01 10:00\n2026-01-02 11:00\n",
         "depth,0.5,1.5,2.5\n1,4.5,3.5,2.5\n2,4.1,3.1,2.1\n",
+        "Column1,Column2\nAnn,\nBo,5\nCy,6\n",
+        "rank,name\n1.,Ann Lee\n2.,Bo Kim\n\n3.,Cy Ng\n",
         "id,word\n1,'tis\n2,dogs'\n",
         "Name (last, first)\tscore\nLee, Ann\t5\nKim, Bo\t6\n",
     ],
@@ -189,7 +194,7 @@ def test_doubt_in_a_table_with_few_numbers_is_refused_too(pg, content, rows):
     "content",
     [
         HEADER + "Pending items are not listed.\nPosted items\n" + BODY,
-        TABLE + "\n*****\n1.,Provisional figures\n2.,Less tax\n",
+        TABLE + "\n*****\n1,Provisional figures\n2,Less tax\n",
         "kind,day,shop,cost\n" + BODY.replace("2026", "B,2026") + "F,3\nEnd,3\n",
     ],
 )
@@ -289,6 +294,19 @@ def test_a_header_that_lacks_a_name_is_never_shifted(pg):
     assert pg.rows() == ROWS
     pg.reset()
     assert "lacks a name" in pg.refusal("shop,cost\n" + "r,Ada,\n" * 300 + "r,Lin,2\n")
+
+
+def test_a_refusal_of_the_layout_names_the_encoding_too(pg):
+    content = BODY.replace("Ada", "Zoë")
+    assert "`encoding`" not in pg.refusal(content)
+    assert "`encoding`" in pg.refusal(content.encode("cp1252"))
+    assert pg.load(content.encode("cp1252"), header="none", encoding="cp1252").rows_inserted == 3
+
+
+def test_a_header_row_of_letters_is_not_offered_first(pg):
+    content = ",area,area\n,A,B\n,North,South\nrent,1,2\npay,3,4\ntax,5,6\nfees,7,8\n"
+    pg.load(content, **advice(pg.refusal(content)))
+    assert list(pg.types())[1:] == ["north", "south"]
 
 
 def test_fixed_widths_are_named(pg):

@@ -14,6 +14,7 @@ _NOTE_START = (
     r"|copyright\b|(?:trailer|eof)\Z|end of (?:report|file|statement|data)"
     r"|(?:generated|exported|downloaded) )"
 )
+_NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
 _SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
 _DIGIT = re.compile(r"\d")
 VALUE_STARTS = "0123456789-+.$"
@@ -131,9 +132,17 @@ class TableBody:
             return Role.TOTAL
         if row.is_rule:
             return Role.ODD if self.fits(row) and not self.typed else Role.NOTE
+        if set_apart and self._is_numbered_note(row):
+            return Role.NOTE
         if row.kind(row.filled[0]) is not CellKind.WORD:
             return Role.ODD if set_apart and self._has_another_shape(row) else Role.DATA
         return self._role_of_labelled(row, set_apart)
+
+    def _is_numbered_note(self, row: Row) -> bool:
+        """Whether it is a footnote's mark and its text, as `1.,Less tax` is, in a wider table."""
+        is_pair = row.filled == [0, 1] and row.kind(1) is CellKind.WORD and " " in row.names[1]
+        is_marked = is_pair and re.fullmatch(_NOTE_MARK, row.label) is not None
+        return is_marked and (not self.fits(row) or bool(self.lacks(row)))
 
     def _has_another_shape(self, row: Row) -> bool:
         """Whether it both lacks cells and has others out of place, as a dated balance does."""

@@ -1,6 +1,7 @@
 """Tell the header from the titles, comments and details above it, and from data."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 
 from headrace.sources.layout.rows import VALUE_KINDS, YEAR, CellKind, Row, names_values, usual_kind
@@ -23,6 +24,11 @@ def find_start(sample: Sample) -> int:
         return 0
     if is_one_column(rows):
         return next((i for i, row in enumerate(rows) if not row.label.startswith("# ")), 0)
+
+    if rows[0].is_placeholder and len(rows) > 2 and rows[1].is_lone:
+        start = 1 + find_start(replace(sample, rows=rows[1:]))
+        if is_proven(rows, start) and not rows[start].has_values:
+            return start
 
     start = next(
         (i for i, row in enumerate(rows) if row.extent > 1 and not row.is_comment),

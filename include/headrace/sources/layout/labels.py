@@ -20,6 +20,17 @@ _CONTAINS = re.compile(TOTAL_WORDS)
 _ONLY = rf"(?i)[\W_]*(?:{_TOTAL})(?: (?:général|general|geral))?(?:\s*(?::|\(|- ).*|[\W_]*)"
 _LINE_START = re.compile(rf"\n[^\w\n]*+(?=\D)(?i:{_TOTAL})\b")
 _LONGEST_LABEL = 80
+# The words that reports put beside "Total" to say what is summed.
+_MEASURES = """
+    all for of to by per the and in out this year month week day quarter period page report ytd
+    amount value sum net gross due paid payable receivable owed outstanding balance sale revenue
+    income earning profit loss cost expense expenditure spend spending spent price charge fee tax
+    vat interest payment purchase deposit withdrawal credit debit refund discount transfer cash
+    inflow outflow asset liability liabilities equity budget actual operating current fixed other
+    pay payroll salary salaries wage hour time unit quantity qty item order invoice transaction
+    count number row record entries user visit view click population weight volume result score
+    général general geral ttc ht netto brutto eur usd gbp chf
+"""
 
 
 class TotalLabel(Enum):
@@ -50,6 +61,20 @@ def may_name_a_company(row: Row) -> bool:
     """Whether its label goes on after the word for a total, as "Total Wine" does."""
     last_word = label_of(row).rpartition(" ")[2]
     return total_label(row) is TotalLabel.POSSIBLE and not has_total_word(last_word)
+
+
+def subject_of(row: Row) -> str:
+    """What the label says beside its word for a total, as it is compared with other cells."""
+    return " ".join(word for word in label_of(row).casefold().split() if not has_total_word(word))
+
+
+def names_a_measure(row: Row) -> bool:
+    """Whether its label is one such as "Total Sales" or "Total litres", which no company has."""
+    label = label_of(row)
+    if label[0].isupper() and label[1:].islower():
+        return True
+    words, measures = re.findall(r"[^\W\d_]+", subject_of(row)), _MEASURES.split()
+    return all(word in measures or word.removesuffix("s") in measures for word in words)
 
 
 def total_label(row: Row) -> TotalLabel | None:

@@ -134,6 +134,11 @@ class Row:
         """Whether it is a line of dashes, such as database clients print under a header."""
         return all(re.fullmatch(_RULE, name) for name in self.names)
 
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it is the `Column1,Column2` that Excel puts above text that it imports."""
+        return all(cell == f"Column{number}" for number, cell in enumerate(self.cells, 1))
+
     def is_prose(self, header: "Row") -> bool:
         """Whether it is a sentence that was split at its commas."""
         return self.spaced and not header.spaced and len(" ".join(self.cells).split()) > 3

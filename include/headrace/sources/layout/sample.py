@@ -9,6 +9,7 @@ from headrace.sources.layout.rows import Row
 from headrace.sources.layout.selection import Selection
 
 IF_IT_IS_DATA = "If it is data, give `lines` the number of the table's last line as its end."
+_ALSO_ENCODING = "Some characters cannot be read, so name the `encoding` too, such as cp1252."
 _FIRST_ROWS_SHOWN = 6
 _ROWS_SAMPLED = 100  # Not counting titles and comments, of which there may be many more.
 
@@ -31,6 +32,8 @@ class Sample:
             for line in sorted(shown):
                 text = quoted(self.separator.join(map(self._spell, shown[line].cells)), 90)[1:-1]
                 lines.append(f"{line:>6} | {text}")
+        if self.unit == "line" and any("\ufffd" in "".join(each.cells) for each in self.rows):
+            hint += f"\n{_ALSO_ENCODING}"
         return Refused("\n".join(lines), hint)
 
     def _spell(self, cell: str) -> str:

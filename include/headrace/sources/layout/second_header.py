@@ -80,6 +80,7 @@ def _refusal(row: Row, header: Row, sample: Sample, body: TableBody) -> Refused:
 
 
 def _count_names(row: Row) -> int:
-    """A line about the logger or the station has numbers among its words, which name nothing."""
+    """Numbers name nothing, as on a line about a logger, and nor do the letters A, B, C."""
     is_name = (row.kind(p) is CellKind.WORD or YEAR.fullmatch(row.cells[p]) for p in row.filled)
-    return len(set(compress(row.names, is_name)))
+    names = set(compress(row.names, is_name))
+    return len(names) - all(len(name) == 1 for name in names)

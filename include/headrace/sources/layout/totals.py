@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,20 +10,27 @@ from headrace.sources.layout.blocks import Block
 from headrace.sources.layout.body import TableBody
 from headrace.sources.layout.labels import (
     TotalLabel,
+    has_total_word,
     is_subtotal,
     label_of,
     may_name_a_company,
+    names_a_measure,
+    subject_of,
     total_label,
 )
 from headrace.sources.layout.rows import CellKind, Row
 from headrace.sources.layout.sums import ColumnSums, LabelledRow, Sums, is_category
 
+_ROWS_BEYOND_CHANCE = 10  # No row of data happens to be the sum of so many others.
 _MOST_NESTED = 12  # How many totals back the rows that a total of totals covers may start.
 
 
 class Total(NamedTuple):
     row: Row
     is_plain: bool  # It opens or closes the table, and its figures are the columns' sums.
+    has_sums: bool  # Some of its figures are the sums of the table or of a section.
+    sums_all: bool
+    sums_many: bool  # They are the sums of too many rows for chance to explain them.
 
 
 @dataclass
@@ -33,15 +40,20 @@ class Totals:
 
 
 def find_totals(
-    body: TableBody, blocks: Callable[[], Iterable[Block]], candidates: list[Row]
+    body: TableBody,
+    blocks: Callable[[], Iterable[Block]],
+    candidates: list[Row],
+    first_rows: list[Row],
 ) -> Totals:
-    """The totals and subtotals, given the labelled rows that open or close the table."""
+    """The totals and subtotals. The `candidates` are labelled rows that open or close the table."""
     followed: set[str] = set()
     while True:
         table = ColumnSums(body, candidates, followed)
         for block in blocks():
             table.add(block)
         totals = _Judge(body, table, candidates).all_rows()
+        if maybe_data := _maybe_data(body, totals.found, first_rows):
+            totals = _Judge(body, table, candidates, maybe_data).all_rows()
         # A label that was given up as a category may have turned out to mark totals.
         rows = [*(total.row for total in totals.found), *totals.unsettled]
         missed = set(filter(table.gave_up_on, map(label_of, rows))) - followed
@@ -50,35 +62,72 @@ def find_totals(
         followed |= missed
 
 
+def _maybe_data(body: TableBody, totals: list[Total], first_rows: list[Row]) -> set[int]:
+    """The lines of the would-be totals that may as well be a company's, such as Total Wine's.
+
+    Such a row needs sums and one more sign, since small figures can add up by chance.
+    """
+    names = {name for row in first_rows if not total_label(row) for name in row.names}
+    named = [t for t in totals if may_name_a_company(t.row) and not names_a_measure(t.row)]
+    has_others = sum(t.has_sums and may_name_a_company(t.row) for t in totals) > 1
+
+    def has_another_sign(total: Total) -> bool:
+        row = total.row
+        is_bare = body.is_misshapen(row) and row.kinds.count(CellKind.WORD) == 1
+        return has_others or total.sums_many or is_bare or subject_of(row) in names
+
+    def has_own_details(row: Row) -> bool:
+        """Whether it fills every column, and has a word of its own, as `Total,Paris,7` does."""
+        words = [
+            name
+            for p, name in zip(row.filled, row.names, strict=True)
+            if row.kind(p) is CellKind.WORD
+        ]
+        is_new = (word not in names and not has_total_word(word) for word in words)
+        return not body.is_misshapen(row) and any(is_new) and not is_subtotal(row)
+
+    doubtful = [t for t in named if not (t.has_sums and has_another_sign(t))]
+    doubtful += [t for t in totals if not t.has_sums and has_own_details(t.row)]
+    # A label in a column of numbers or dates is no company's name.
+    return {t.row.line for t in doubtful if t.row.filled[0] not in body.misplaced_words(t.row)}
+
+
 class _Judge:
     """Goes down the labelled rows, and takes each total out of the sums for those below it."""
 
-    def __init__(self, body: TableBody, table: ColumnSums, candidates: list[Row]) -> None:
-        self._body, self._table = body, table
+    def __init__(
+        self,
+        body: TableBody,
+        table: ColumnSums,
+        candidates: list[Row],
+        maybe_data: Collection[int] = (),
+    ) -> None:
+        """The rows on the lines `maybe_data` are counted as data, to see what then adds up."""
+        self._body, self._table, self._maybe_data = body, table, maybe_data
         self._outer = {row.line for row in candidates}
         self._repeats = Counter(label_of(each.row).casefold() for each in table.labelled)
         self._last_lines = {label_of(row).casefold(): row.line for row, _, _ in table.labelled}
         self._totals: list[Total] = []
         self._ends = [table.nothing]  # The sums of all rows down to the start and to each total.
         self._taken_out = [table.nothing]  # The sums of the totals among those rows.
-        self._proven: set[int] = set()  # The lines of the totals with several exact sums.
 
     def all_rows(self) -> Totals:
-        others = []
+        others: list[Row] = []
+        in_doubt: list[Row] = []
         for labelled in self._table.labelled:
             row, above, _ = labelled
             own = self._table.sums_of(row) if self._body.fits(row) else self._table.nothing
-            if total := self._as_total(labelled, own):
+            if row.line in self._maybe_data:
+                in_doubt.append(row)
+            elif total := self._as_total(labelled, own):
+                if total.sums_all:  # It counts the rows in doubt, so they are data.
+                    in_doubt.clear()
                 self._totals.append(total)
                 self._ends.append(above.plus(own))
                 self._taken_out.append(self._taken_out[-1].plus(own))
             elif row.line not in self._outer or self._recurs(row):
                 others.append(row)
         inner = [total.row for total in self._totals if total.row.line not in self._outer]
-        # Two such names that both match their sums are no accident, but one may be.
-        named = [total.row for total in self._totals if may_name_a_company(total.row)]
-        if len(named) == 1 and named[0] in inner and self._may_be_chance(named[0]):
-            return Totals([total for total in self._totals if total.row is not named[0]], named)
         labels = {label_of(row) for row in inner}
         like_companies = any(map(may_name_a_company, inner))
         unsettled = [
@@ -89,7 +138,7 @@ class _Judge:
             and (like_companies or not may_name_a_company(row))
             and (label_of(row) in labels or row.label == label_of(row) or not self._recurs(row))
         ]
-        return Totals(self._totals, unsettled)
+        return Totals(self._totals, sorted([*in_doubt, *unsettled], key=lambda row: row.line))
 
     def _as_total(self, labelled: LabelledRow, own: Sums) -> Total | None:
         body, table, totals, (row, above, _) = self._body, self._table, self._totals, labelled
@@ -101,8 +150,6 @@ class _Judge:
         sums_all = whole.rows >= fewest_rows and table.adds_up(row, whole)
         sums_group = group.rows >= fewest_rows and table.adds_up(row, group)
         exact_sums = self._exact_sums(labelled) if label else 0
-        if exact_sums > 1:
-            self._proven.add(row.line)
         is_outer = row.line in self._outer
 
         if self._recurs(row):
@@ -120,7 +167,16 @@ class _Judge:
         else:
             is_misplaced = is_evident and bool(body.misplaced_words(row))
             is_total = sums_group or is_misplaced or is_subtotal(row) or exact_sums > 0
-        return Total(row, is_evident and sums_all and is_outer) if is_total else None
+        if not is_total:
+            return None
+        summed = [sums for sums in (whole, group) if sums.rows >= _ROWS_BEYOND_CHANCE]
+        return Total(
+            row,
+            is_plain=is_evident and sums_all and is_outer,
+            has_sums=sums_all or sums_group or exact_sums > 0,
+            sums_all=sums_all,
+            sums_many=any(table.count_sums(row, sums) for sums in summed),
+        )
 
     def _exact_sums(self, labelled: LabelledRow) -> int:
         """How many of its figures sum the data since a heading, a total or the table's start."""
@@ -131,10 +187,6 @@ class _Judge:
             if section.rows > 1 and (count := self._table.exact_sums(labelled.row, section)):
                 return count
         return 0
-
-    def _may_be_chance(self, row: Row) -> bool:
-        """Whether it is shaped as data is, and only one of its figures is a sum."""
-        return row.line not in self._proven and not self._body.is_misshapen(row)
 
     def _recurs(self, row: Row) -> bool:
         return self._repeats[label_of(row).casefold()] > 1 and is_category(self._body, row)

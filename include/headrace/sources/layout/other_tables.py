@@ -1,0 +1,129 @@
+"""Recognise the header of another table among a table's rows, and refuse a file of several."""
+
+import math
+from dataclasses import dataclass
+
+from headrace.errors import Refused
+from headrace.sources.layout.body import Role, TableBody
+from headrace.sources.layout.column_names import looks_like_names
+from headrace.sources.layout.rows import YEAR, CellKind, Row, are_pairs, names_values
+from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
+
+_MOST_LISTED = 8
+
+OddRows = list[tuple[Row, Role]]  # Consecutive rows, none of which is surely data.
+
+
+@dataclass
+class _TableLines:
+    first: int
+    header: Row | None
+    last: float = math.inf
+
+
+class TableList:
+    """The tables that have been seen so far, starting with the one that is being loaded."""
+
+    def __init__(self, sample: Sample, body: TableBody) -> None:
+        self._sample, self._body = sample, body
+        self.first_line = body.header.line if body.header else sample.selection.ranges[0][0]
+        self._tables = [_TableLines(self.first_line, body.header)]
+        # In a list of names and values, any pair of words would pass for another table's header.
+        self._is_list = not body.header and are_pairs(sample.rows)
+
+    @property
+    def has_several(self) -> bool:
+        return len(self._tables) > 1
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it has more tables than a refusal lists."""
+        return len(self._tables) > _MOST_LISTED
+
+    def may_be_header(self, row: Row, above: OddRows) -> bool:
+        """Whether `row` may start another table, which the row below it then decides."""
+        body, set_apart = self._body, bool(above) or self._body.is_set_apart(row)
+        if row.is_lone or self._sample.selection.has_end or has_data_values(row):
+            return False
+        if self._is_list and row.filled == [0, 1]:
+            return False
+        if body.header and sorted(row.names) == sorted(body.header.names):
+            return True
+        if not body.fits(row):
+            return set_apart or len(row.filled) > 2 or row.extent > body.width
+        words = body.misplaced_words(row)
+        if set_apart:
+            is_odd = words or body.lacks(row) or body.shares_a_name(row)
+            if is_odd or body.fills_spare_columns(row) or self._has_names_after_gap(row):
+                return True
+            return self._follows_title(above)
+        # With no gap above, this could be one bad row, which `max_rejects` is there to allow.
+        is_distinct = len(set(row.names)) == len(row.names)
+        may_be_bad = bool(self._sample.options.max_rejects) and not body.shares_a_name(row)
+        over_values = len(words) == len(body.typed) > 1 or len(words) > 2
+        return (over_values or body.fills_spare_columns(row) > 1) and is_distinct and not may_be_bad
+
+    def is_header(self, row: Row, above: OddRows, below: Row) -> bool:
+        """Decides about a row that may be a header."""
+        body = self._body
+        if below.is_lone or len(below.cells) != len(row.cells):
+            return False
+        if names_values(row, [below]) or body.shares_a_name(row):
+            return True
+        if self._follows_title(above) and below.filled == row.filled:
+            return True
+        if self._has_names_after_gap(row, below):
+            return True
+        is_prose = body.header is not None and row.is_prose(body.header)
+        same_shape = below.filled == row.filled and not (is_prose or body.is_set_apart(below))
+        is_note = body.role(row, True) is Role.NOTE and row.label.endswith(":")
+        return same_shape and row.after_blank and body.is_misshapen(below) and not is_note
+
+    def _has_names_after_gap(self, row: Row, below: Row | None = None) -> bool:
+        """For a table of only text. Until the row `below` is known, any row may have names."""
+        body = self._body
+        if body.typed or not body.header or not body.is_set_apart(row):
+            return False
+        return below is None or looks_like_names(row, body.header, body.others(row), below)
+
+    def _follows_title(self, above: OddRows) -> bool:
+        """In a table of only text, a blank line and a title are a sign of another table."""
+        has_title = any(row.is_lone and self._body.is_set_apart(row) for row, _ in above)
+        return has_title and not self._body.typed
+
+    def add(self, header: Row, above: OddRows) -> None:
+        """The previous table ends above the titles and notes that lead up to this header."""
+        first = header
+        for row, role in reversed(above):
+            if role not in (Role.COMMENT, Role.NOTE, Role.ODD):
+                break
+            first = row
+        self._tables[-1].last = first.line - 1 - first.after_blank
+        self._tables.append(_TableLines(header.line, header))
+
+    def refusal(self, last_line: int) -> Refused:
+        """Offers the lines of each table, starting with the largest."""
+        sample = self._sample
+
+        def cells(table: _TableLines) -> float:
+            width = len(table.header.filled) if table.header else self._body.width
+            return (min(table.last, last_line) - table.first) * width
+
+        choices = [
+            f"To load the table at {sample.unit} {table.first}, "
+            f"set `lines` to {sample.selection.spell(table.first, table.last)}"
+            for table in sorted(self._tables[:_MOST_LISTED], key=cells, reverse=True)
+        ]
+        headers = [table.header for table in self._tables if table.header]
+        second = self._tables[1].header
+        assert second
+        hint = "\n".join([*choices, IF_IT_IS_DATA])
+        return sample.refusal(second, "another table starts here", hint, headers)
+
+
+def has_data_values(row: Row) -> bool:
+    """Whether it has values other than years, which often head columns."""
+    if not row.has_values:
+        return False
+    cells = (row.cells[p].strip() for p in row.filled if row.kind(p) is not CellKind.WORD)
+    return row.kind(0) is not CellKind.WORD or not all(map(YEAR.fullmatch, cells))

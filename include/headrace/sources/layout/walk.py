@@ -1,0 +1,174 @@
+"""Visit the rows that may not be data, and sort them into skipped rows, totals and doubts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from headrace.arrays import Numbers
+from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_suspects
+from headrace.sources.layout.body import Role, TableBody
+from headrace.sources.layout.column_names import may_name_values
+from headrace.sources.layout.labels import TotalLabel, total_label
+from headrace.sources.layout.other_tables import OddRows, TableList, has_data_values
+from headrace.sources.layout.rows import Row
+from headrace.sources.layout.sample import Sample
+from headrace.sources.layout.second_header import belongs_to_header
+
+LONGEST_FOOTER = 200
+_LINES_AFTER_TOTAL = CLOSING_ROWS - 1  # Lines of tax or the like may follow a closing total.
+
+
+@dataclass
+class Findings:
+    skipped: dict[int, str] = field(default_factory=dict)  # What each row is, by its line.
+    totals: list[Row] = field(default_factory=list)  # Their figures have not been checked yet.
+    strays: list[Row] = field(default_factory=list)  # They would load, but look unlike data.
+    short_headings: list[Row] = field(default_factory=list)  # They will be bad rows.
+    footer: list[Row] = field(default_factory=list)  # The closing rows that are unlike data.
+    last_line: int = 0
+
+
+class RowWalk:
+    """What a row is often depends on what follows it, so odd rows wait until data comes again."""
+
+    def __init__(self, sample: Sample, body: TableBody) -> None:
+        self._sample, self._body = sample, body
+        self.tables = TableList(sample, body)
+        self._found = Findings()
+        self._waiting: OddRows = []  # The rows since the last that was surely data.
+        self._possible_header: Row | None = None  # The row just seen, if it may be one.
+        self._short_rows: list[Row] = []  # The latest rows, if each has half the cells or fewer.
+        self._inner_total: Row | None = None  # The last one that data has followed.
+        self._at_top = True
+        self._after_blank = False  # Whether the previous block ended with a blank line.
+        self._last_row: Row | None = None
+
+    def through(self, block: Block) -> None:
+        records = np.union1d(block.fitting, block.misfits).astype(int)
+        ends_blank = bool(len(block.blanks)) and block.blanks.max() > records.max(initial=-1)
+        if len(records):
+            suspects = set(records.searchsorted(find_suspects(self._body, block)).tolist())
+            suspects.update(self._closing(block, records))
+            suspects.update(range(max(len(records) - CLOSING_ROWS, 0), len(records)))
+            upcoming, index = iter(sorted(suspects)), 0
+            while index < len(records):
+                row = block.row(int(records[index]))
+                row.after_blank |= self._after_blank and index == 0
+                self._see(row)
+                if self._waiting or self._short_rows or self._at_top:
+                    index += 1
+                else:
+                    index = next((i for i in upcoming if i > index), len(records))
+            self._last_row = block.row(int(records[-1]))
+        self._after_blank = ends_blank
+
+    def finish(self) -> Findings:
+        """Call it after the last block. A file of several tables is refused here."""
+        found, last_row = self._found, self._last_row
+        if not last_row:
+            return found
+        if self.tables.has_several:
+            raise self.tables.refusal(last_row.line)
+        footer = [row for row, role in self._waiting if role in (Role.NOTE, Role.ODD)]
+        found.footer = sorted([*footer, *self._short_rows], key=lambda row: row.line)
+        found.last_line = last_row.lines[-1]
+        self._settle_waiting(closes_table=True)
+        if self._inner_total and last_row.line - self._inner_total.line <= _LINES_AFTER_TOTAL:
+            found.totals.append(self._inner_total)
+        return found
+
+    def _closing(self, block: Block, records: Numbers) -> Iterator[int]:
+        """The indexes of the block's last rows, back to one that is data."""
+        for index in range(len(records) - 1, max(len(records) - LONGEST_FOOTER, 0), -1):
+            row = block.row(int(records[index]))
+            if self._body.is_surely_data(row.cells) or not self._body.may_be_extra(row):
+                return
+            yield index
+
+    def _see(self, row: Row) -> None:
+        header, self._possible_header = self._possible_header, None
+        if not row.filled:
+            return
+        if header and self.tables.is_header(header, self._waiting[:-1], row):
+            self.tables.add(header, self._waiting[:-1])
+            self._waiting = []
+        if self.tables.has_several:
+            self._see_in_later_table(row)
+        else:
+            self._see_in_first_table(row)
+
+    def _see_in_first_table(self, row: Row) -> None:
+        body, skipped, role = self._body, self._found.skipped, self._role(row)
+        if len(row.cells) * 2 > body.width or len(self._short_rows) > LONGEST_FOOTER:
+            self._short_rows = []
+        elif role is Role.DATA:
+            self._short_rows.append(row)
+        if role is Role.COMMENT:
+            skipped[row.line] = "comments"
+        elif role is Role.REPEATED_HEADER:
+            skipped[row.line] = "a repeated header"
+            self._settle_waiting(closes_table=True)
+            return
+        elif self._at_top and (what := belongs_to_header(row, self._sample, body)):
+            skipped[row.line] = what
+            return
+        elif self.tables.may_be_header(row, self._waiting):
+            self._possible_header = row
+        elif role is Role.DATA:
+            self._settle_waiting(closes_table=False)
+            self._at_top = False
+            return
+        self._waiting.append((row, role))
+        if len(self._waiting) > LONGEST_FOOTER and not self._possible_header:
+            self._settle_waiting(closes_table=False)
+
+    def _role(self, row: Row) -> Role:
+        body, waiting = self._body, self._waiting
+        set_apart = body.is_set_apart(row) or any(
+            body.is_set_apart(each) or role in (Role.TOTAL, Role.NOTE) for each, role in waiting
+        )
+        role = body.role(row, set_apart)
+        if role is Role.ODD and row.is_lone and waiting and waiting[-1][1] is Role.NOTE:
+            return Role.NOTE  # Footnotes go on with lines that have no mark of their own.
+        return role
+
+    def _see_in_later_table(self, row: Row) -> None:
+        """The file will be refused, so all that matters now is where each table lies."""
+        self._at_top = False
+        if row.is_lone or row.is_comment:
+            self._waiting.append((row, Role.NOTE))
+        elif (row.after_blank or self._waiting) and not has_data_values(row):
+            self._waiting.append((row, Role.ODD))
+            self._possible_header = row
+        else:
+            self._waiting = []
+
+    def _settle_waiting(self, closes_table: bool) -> None:
+        """Without `closes_table`, more data has followed the rows that were waiting."""
+        body, found, vouched_for = self._body, self._found, self._sample.selection.has_end
+        for row, role in self._waiting:
+            in_values = bool(row.filled[0] in body.misplaced_words(row))
+            if role is Role.TOTAL:
+                if closes_table or self._at_top or in_values:
+                    found.totals.append(row)
+                elif total_label(row) is TotalLabel.CERTAIN:
+                    self._inner_total = row
+            elif vouched_for or role not in (Role.NOTE, Role.ODD):
+                continue
+            elif closes_table and role is Role.NOTE:
+                found.skipped[row.line] = "notes"
+            elif body.fits(row) and (closes_table or self._is_heading(row)):
+                found.strays.append(row)
+            elif in_values and row.is_lone and not closes_table:
+                is_padded = self._sample.options.short_rows == "pad"
+                (found.strays if is_padded else found.short_headings).append(row)
+        self._waiting = []
+
+    def _is_heading(self, row: Row) -> bool:
+        """Whether an odd row that data follows is a heading, or a line about the columns."""
+        words = [row.cells[position] for position in self._body.misplaced_words(row)]
+        if row.is_lone or not words:
+            return bool(words)
+        is_first = self._at_top and not self._sample.options.max_rejects
+        return is_first and bool(self._body.lacks(row)) and all(map(may_name_values, words))
