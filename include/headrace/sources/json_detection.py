@@ -1,7 +1,7 @@
 """Tell from its members whether a JSON object is one record, a wrapper or a table."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from headrace.batch import MAX_COLUMNS
 from headrace.errors import Refused, quoted
 from headrace.sources.json_document import JsonValue
-from headrace.sources.json_syntax import decode_members
+from headrace.sources.json_syntax import JsonText
 from headrace.table_hints import ColumnKind, TableHints
 
 ObjectShape = Literal["record", "records", "columns", "rows", "keyed"]
@@ -26,7 +26,7 @@ _PAGING = (
 )
 # A record may have these names too, so they are no evidence of a wrapper by themselves.
 _NEUTRAL = (
-    r"status|code|messages?|type|kind|object|version|url|uri|href|self|path|size|length|number"
+    r"status|code|messages?|msg|type|kind|object|version|url|uri|href|self|path|size|length|number"
     r"|index|start|end|from|to|first|last|current|after|before|info|bbox|crs|query|sort|empty"
 )
 _ANY_WORD = rf"{_LIST}|{_PAGING}|{_NEUTRAL}|items|per|has|is|num|max|of|at|able"
@@ -68,6 +68,8 @@ class Member(NamedTuple):
     def is_paging(self) -> bool:
         if self.name == "total" and not self.plain_value.strip(b'"').isdigit():
             return False  # It is an amount, not a count.
+        if self.name == "page" and self.opening == b'"' and not self.plain_value[1:-1].isdigit():
+            return False  # It is a web page, not a number.
         says_success = self.plain_value.lower() in (b'"ok"', b'"success"', b"200", b'"200"')
         return bool(
             self.key.startswith(_ODATA)
@@ -92,15 +94,9 @@ def _may_be_envelope(key: str) -> bool:
     return bool(key.startswith(_ODATA) or _IS_PAGING_NAME(name) or _IS_NEUTRAL_NAME(name))
 
 
-def is_plainly_a_record(text: bytes) -> bool:
-    """Whether a plain value stands under an ordinary name, which no wrapper or table has.
-
-    It gives the answer of `detect_shape` for most small files, in a fraction of the time.
-    """
-    members = decode_members(text)
-    if len(members) > MAX_COLUMNS or b'"FeatureCollection"' in text:
-        return False
-    return any(
+def has_ordinary_field(members: Mapping[str, JsonText]) -> bool:
+    """Whether a plain value stands under an ordinary name, which no usual wrapper or table has."""
+    return len(members) <= MAX_COLUMNS and any(
         bytes(value)[:1] not in b"[{" and not _may_be_envelope(key) and not _IS_ROW_LABEL(key)
         for key, value in members.items()
     )

@@ -10,11 +10,17 @@ from headrace import dotted_paths
 from headrace.batch import Place
 from headrace.errors import Refused, quoted
 from headrace.options import Options
-from headrace.sources import json_detection, json_rows, json_tables
+from headrace.sources import json_detection, json_envelopes, json_rows, json_tables
 from headrace.sources.json_detection import Member
 from headrace.sources.json_document import JsonValue, ValueInMemory
 from headrace.sources.json_records import RecordChunk
-from headrace.sources.json_syntax import JsonStructure, JsonText, decode_items, too_deep
+from headrace.sources.json_syntax import (
+    JsonStructure,
+    JsonText,
+    decode_items,
+    decode_members,
+    too_deep,
+)
 from headrace.table_hints import NO_TABLE, TableHints
 
 _IS_LIST_OF_OBJECTS = re.compile(rb"\[\s*[{\]]").match
@@ -27,7 +33,9 @@ def records_of(
     start = Place(source, 1)
     records = []
     try:
-        for chunk in record_chunks(ValueInMemory(value.strip(), lambda: start), options, hints):
+        document = ValueInMemory(value.strip(), lambda: start)
+        # An API's envelope is judged with its paging, so that one message can name both settings.
+        for chunk in record_chunks(document, options, hints, checks_envelope=False):
             for row in chunk.bad:
                 raise Refused(str(row), row.hint)
             records += [b"".join(bytes(record).splitlines()) for record in chunk.records]
@@ -95,7 +103,11 @@ def _follow(value: JsonValue, path: str) -> JsonValue | None:
 
 
 def record_chunks(
-    value: JsonValue, options: Options, hints: TableHints, detect: bool = True
+    value: JsonValue,
+    options: Options,
+    hints: TableHints,
+    detect: bool = True,
+    checks_envelope: bool = True,
 ) -> Iterator[RecordChunk]:
     """The value's records. Without `detect` or a `shape`, an object is one record."""
     shape = options.shape
@@ -110,8 +122,7 @@ def record_chunks(
         return iter([value.as_chunk()])
     if shape == "keyed":
         return json_tables.from_keyed(value)
-    is_small = isinstance(value, ValueInMemory)
-    if not shape and is_small and json_detection.is_plainly_a_record(value.text()):
+    if not shape and _is_plainly_a_record(value):
         return iter([value.as_chunk()])
 
     members = json_detection.summarise(value)
@@ -124,7 +135,19 @@ def record_chunks(
             return json_tables.from_columns(value, members)
         case "keyed":
             return json_tables.from_keyed(value)
+    if checks_envelope:
+        json_envelopes.check_not_an_envelope(value, members, hints, options.records)
     return iter([value.as_chunk()])
+
+
+def _is_plainly_a_record(value: JsonValue) -> bool:
+    """It gives the answer of the full search for most small files, in a fraction of the time."""
+    if not isinstance(value, ValueInMemory):
+        return False
+    text = value.text()
+    members = decode_members(text)
+    is_record = json_detection.has_ordinary_field(members) and b'"FeatureCollection"' not in text
+    return is_record and not json_envelopes.may_be_envelope(text, members)
 
 
 def array_chunks(items: Iterator[RecordChunk], options: Options) -> Iterator[RecordChunk]:
@@ -134,8 +157,12 @@ def array_chunks(items: Iterator[RecordChunk], options: Options) -> Iterator[Rec
     is_row = first.first_record.startswith(b"[")
     if options.shape == "rows" or (is_row and not options.shape):
         yield from json_rows.from_rows(chain([first], items), options)
-    else:
-        yield from chain([first], items)
+        return
+    opening = [first]
+    while sum(map(len, opening)) < 3 and (more := next(items, None)) is not None:
+        opening.append(more)
+    json_envelopes.check_not_a_pair(opening, options.records)
+    yield from chain(opening, items)
 
 
 def _wrapped_list(value: JsonValue, members: Sequence[Member]) -> JsonValue:
