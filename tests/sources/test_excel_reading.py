@@ -1,10 +1,13 @@
 import io
+import random
 import zipfile
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
+from headrace.sources.excel_cells import spell, to_column
 
 
 def workbook(rows, merged=(), epoch=None, **cells):
@@ -118,3 +121,42 @@ def test_a_far_cell_is_named_before_the_sheet_is_read(pg, address):
 
 def test_a_web_page_named_xls_is_sent_to_a_spreadsheet_program(pg):
     assert "save it from there as .xlsx" in pg.refusal("<table><tr><td>1</td></tr>", "bank.xls")
+
+
+def test_the_choice_of_a_sheet_comes_with_what_each_needs(pg):
+    book = openpyxl.Workbook()
+    for row in (["shop", "n"], ["a", 1], ["b", 2], ["Total", 9]):
+        book.active.append(row)
+    book.create_sheet("Plain").append(["shop", "n"])
+    book.save(out := io.BytesIO())
+    needs = [line for line in pg.refusal(out.getvalue(), "a.xlsx").splitlines() if "In the" in line]
+    assert len(needs) == 1
+    assert needs[0].startswith('In the sheet "Sheet", row 4')
+    assert "`total_rows` to skip" in needs[0]
+    assert pg.load(out.getvalue(), "a.xlsx", sheet="Sheet", total_rows="skip").rows_inserted == 2
+
+
+CELLS = [
+    lambda rng: float(rng.randrange(-(10**15), 10**15) // 10 ** rng.randrange(16)),
+    lambda rng: round(rng.uniform(-100, 100), 2),
+    lambda rng: rng.uniform(-1, 1) * 10.0 ** rng.randrange(-8, 20),
+    lambda rng: rng.choice([0.0, -0.0, 1e16, 100.0, 10.05, 7]),
+    lambda rng: rng.random() < 0.5,
+    lambda rng: date(rng.randrange(1, 9999), 2, 3),
+    lambda rng: datetime(2026, 1, 2, 3, 4, 5, rng.choice([0, 1000, 250_000])),
+    lambda rng: time(3, 4, 0, rng.choice([0, 1000])),
+    lambda rng: timedelta(hours=rng.randrange(-50, 50)),
+    lambda rng: "",
+    lambda rng: rng.choice(["Té", "1.0,", '"', " ", "a\0b"]),
+]
+
+
+def test_a_column_is_spelled_as_its_cells_are_one_by_one():
+    for seed in range(500):
+        rng = random.Random(seed)
+        makers = rng.sample(CELLS, rng.randrange(1, 4))
+        cells = [rng.choice(makers)(rng) for _ in range(rng.randrange(8))]
+        column = to_column(cells)
+        assert column.values.to_pylist() == [spell(cell) or None for cell in cells]
+        literal = [False] * len(cells) if column.literal is None else column.literal.tolist()
+        assert literal == [not isinstance(cell, str) for cell in cells]

@@ -1,6 +1,6 @@
 """The table on one sheet of a workbook, as batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from headrace.options import Options
 from headrace.schema.names import find, snake
 from headrace.sources.arrow import rows_per_batch
 from headrace.sources.excel_cells import spell, to_column
-from headrace.sources.excel_workbook import BadCell, Sheet, read_sheet
+from headrace.sources.excel_workbook import BadCell, SeveralSheets, Sheet, read_sheet
 from headrace.sources.formats import Content
 from headrace.sources.layout.blocks import Block
 from headrace.sources.layout.body import TableBody
@@ -27,6 +27,9 @@ from headrace.sources.layout.selection import Selection
 from headrace.sources.xlsx_markup import spell_address
 from headrace.table_hints import TableHints
 
+_MOST_SHEETS_TRIED = 8
+_LARGEST_TRIED_BYTES = 5 << 20  # A refusal has to come quickly.
+
 
 class ExcelReader:
     def __init__(self, options: Options, hints: TableHints) -> None:
@@ -34,8 +37,27 @@ class ExcelReader:
 
     def batches(self, contents: Iterable[Content]) -> Iterator[Batch]:
         for content in contents:
-            if sheet := read_sheet(content.path, content.name, self._options.sheet):
-                yield from _SheetTable(sheet, content.name, self._options).batches()
+            try:
+                yield from self._of_sheet(content, self._options.sheet)
+            except SeveralSheets as refusal:
+                hint = "\n".join([refusal.hint, *self._further_needs(content, refusal.titles)])
+                raise Refused(refusal.problem, hint) from None
+
+    def _of_sheet(self, content: Content, title: str | None) -> Iterator[Batch]:
+        if sheet := read_sheet(content.path, content.name, title):
+            yield from _SheetTable(sheet, content.name, self._options).batches()
+
+    def _further_needs(self, content: Content, titles: Sequence[str]) -> Iterator[str]:
+        """What each sheet would be refused for in its turn, so that one message is enough."""
+        if content.path.stat().st_size > _LARGEST_TRIED_BYTES:
+            return
+        for title in titles[:_MOST_SHEETS_TRIED]:
+            try:
+                next(self._of_sheet(content, title), None)
+            except Refused as refusal:
+                problem = refusal.problem.partition("\n")[0].removeprefix(f"{content.name}, ")
+                advice = refusal.hint.partition("\n")[0]
+                yield f"In the sheet {quoted(title)}, {problem} {advice}"
 
 
 class _SheetTable:
@@ -204,7 +226,7 @@ class _SheetTable:
 
     def _bad_rows(self, rows: Numbers) -> dict[int, BadRow]:
         bad: dict[int, BadRow] = {}
-        for position, column in enumerate(self._columns):
+        for position, column in enumerate(self._columns if self._sheet.may_have_bad_cells else []):
             if BadCell not in set(map(type, column)) or not self._is_loaded(position):
                 continue
             for number, index in enumerate(rows.tolist()):

@@ -2,10 +2,11 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -22,6 +23,12 @@ _MOST_EMPTY_CELLS_FOR_EACH_FILLED = 100
 _LAST_DAY_OF_FEBRUARY_1900 = date(1900, 2, 28)
 _VISIBLE = calamine.SheetVisibleEnum.Visible
 _FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900, which never was.
+
+
+class SeveralSheets(Refused):
+    """The user has to choose a sheet."""
+
+    titles: Sequence[str] = ()
 
 
 class BadCell(NamedTuple):
@@ -50,6 +57,7 @@ class Sheet:
     columns: list[list[Any]]
     merged: list[MergedRange]
     is_one_of_several: bool
+    may_have_bad_cells: bool = False
 
 
 def read_sheet(path: Path, name: str, wanted: str | None) -> Sheet | None:
@@ -85,12 +93,15 @@ def _chosen_sheet(
         if len(tables) > 1:
             break
     if len(tables or notes) > 1:
-        raise Refused(f"{name} has several sheets with data.", choices)
+        refusal = SeveralSheets(f"{name} has several sheets with data.", choices)
+        refusal.titles = titles
+        raise refusal
     if not (tables or notes):
         return None
     sheet, found = (tables or notes)[0]
     top, left = sheet.start or (0, 0)
-    columns = list(map(list, zip(*sheet.to_python(preserve_errors=True), strict=True)))
+    cells = list(chain.from_iterable(sheet.to_python(preserve_errors=True)))
+    columns = [cells[position :: sheet.width] for position in range(sheet.width)]
     result = Sheet(sheet.name, top, left, columns, found.merged, bool(tables and notes))
     _restore_early_dates(result, XlsxMarkup.of(archive))
     _mark_unsaved_formulas(result, found)
@@ -104,7 +115,7 @@ def _filled_sheets(
     for title in titles:
         if markup:
             found = markup.search(title)
-            _check_not_too_sparse(found, f"{name}, sheet {quoted(title)}")
+            _check_not_too_sparse(markup, title, found, name)
             sheet = book.get_sheet_by_name(title, load_merged_cells=False)
         elif archive and "content.xml" in archive.namelist():
             sheet = book.get_sheet_by_name(title, load_merged_cells=False)
@@ -116,14 +127,16 @@ def _filled_sheets(
             yield sheet, found
 
 
-def _check_not_too_sparse(found: SheetMarkup, where: str) -> None:
+def _check_not_too_sparse(markup: XlsxMarkup, title: str, found: SheetMarkup, name: str) -> None:
     height, width = found.last_row[0] + 1, max(found.last_row[1], found.last_column[1]) + 1
-    limit = max(_MOST_EMPTY_CELLS, _MOST_EMPTY_CELLS_FOR_EACH_FILLED * found.cells)
-    if height * max(width, 26) > limit:
-        far = found.last_row if height > 2 * found.cells else found.last_column
+    if (area := height * max(width, 26)) <= _MOST_EMPTY_CELLS:
+        return
+    needed = area / _MOST_EMPTY_CELLS_FOR_EACH_FILLED
+    if (filled := markup.count_cells(title, needed)) < needed:
+        far = found.last_row if height > 2 * filled else found.last_column
         raise Refused(
-            f"{where}: the cell {spell_address(far)} lies so far from the others that the sheet "
-            f"has over {_MOST_EMPTY_CELLS:,} empty cells.",
+            f"{name}, sheet {quoted(title)}: the cell {spell_address(far)} lies so far from the "
+            f"others that the sheet has over {_MOST_EMPTY_CELLS:,} empty cells.",
             "Clear that cell, or copy the table to a new sheet.",
         )
 
@@ -136,6 +149,7 @@ def _restore_early_dates(sheet: Sheet, markup: XlsxMarkup | None) -> None:
         has_dates = not types.isdisjoint((date, datetime))
         if time not in types and not (has_dates and _LAST_DAY_OF_FEBRUARY_1900 in column):
             continue
+        sheet.may_have_bad_cells = True
         if serials is None:
             serials = markup.early_serials(sheet.name) if markup else {}
         for index, cell in enumerate(column):
@@ -168,6 +182,7 @@ def _mark_unsaved_formulas(sheet: Sheet, found: SheetMarkup) -> None:
     """They may lie outside the rectangle of values, which then grows to hold them."""
     if not found.unsaved_formulas:
         return
+    sheet.may_have_bad_cells = True
     rows, columns = zip(*found.unsaved_formulas, strict=True)
     above, before = max(sheet.top - min(rows), 0), max(sheet.left - min(columns), 0)
     sheet.top, sheet.left = sheet.top - above, sheet.left - before

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 CellAddress = tuple[int, int]  # Row and column, both from 0.
 MergedRange = tuple[CellAddress, CellAddress]
 
-_PIECE_BYTES = 4 << 20
+_PIECE_BYTES = 1 << 18  # Each piece is searched several times, so it should fit the CPU's cache.
 _ADDRESS = rb"([A-Z]{1,3})(\d+)"
 _MERGE = re.compile(rb'mergeCell ref="%b:%b"' % (_ADDRESS, _ADDRESS))
 # A cell's tag from its address on, unless it closes itself, as a cell with only a style does.
@@ -31,7 +31,6 @@ _FAR_COLUMN = re.compile(rb' r="(?=[A-Z]{2})' + _FILLED.pattern.removeprefix(b' 
 class SheetMarkup:
     merged: list[MergedRange] = field(default_factory=list)
     unsaved_formulas: list[CellAddress] = field(default_factory=list)
-    cells: int = 0  # Those with a value or a formula.
     last_row: CellAddress = (0, 0)  # A filled cell in the last row that has one.
     last_column: CellAddress = (0, 0)
 
@@ -87,7 +86,6 @@ class XlsxMarkup:
     def search(self, sheet: str) -> SheetMarkup:
         found, zeros, has_results = SheetMarkup(), [], False
         for xml in self._pieces(sheet):
-            found.cells += (xml.count(b"v>") + xml.count(b"is>")) // 2
             if b"mergeCell" in xml:
                 found.merged += [(_address(*m[:2]), _address(*m[2:])) for m in _MERGE.findall(xml)]
             for column, row, _ in _FAR_COLUMN.findall(xml):
@@ -107,6 +105,15 @@ class XlsxMarkup:
         if zeros and not has_results and self._is_set("calcPr", "fullCalcOnLoad"):
             found.unsaved_formulas += zeros
         return found
+
+    def count_cells(self, sheet: str, enough: float) -> int:
+        """How many cells have a value. Counting stops soon after there are `enough`."""
+        cells = 0
+        for xml in self._pieces(sheet):
+            cells += (xml.count(b"v>") + xml.count(b"is>")) // 2
+            if cells >= enough:
+                break
+        return cells
 
     def early_serials(self, sheet: str) -> dict[CellAddress, float]:
         """The stored numbers that calamine cannot turn into the right date."""
