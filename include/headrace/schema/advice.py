@@ -11,8 +11,8 @@ from headrace.schema.patterns import OTHER
 
 KEEP_AS_TEXT = "To keep the column's values as they are written, give it the type text in `types`."
 
-_SHORT_YEAR = re.compile(r"(\d\d?)([/.-])(\d\d?|[A-Za-z]{3})\2\d\d( .*)?")
-_PERCENTAGE = re.compile(r"[+-]?[\d.,]*\d\s?%")
+_SHORT_YEAR = r"(\d\d?)([/.-])(\d\d?|[A-Za-z]{3})\2\d\d( .*)?"
+_PERCENTAGE = r"[+-]?[\d.,]*\d\s?%"
 _READ_AS_NUMBERS = "To read numbers, give the column the type numeric in `types`."
 
 
@@ -68,10 +68,10 @@ def _near_miss(value: str) -> tuple[str, str] | None:
     """Why a value that looks like a number or a date is neither, and what would make it one."""
     if len(value) > 100 or not any(character.isdigit() for character in value):
         return None
-    if date := _SHORT_YEAR.fullmatch(value):
+    if date := re.fullmatch(_SHORT_YEAR, value):
         patterns = " or ".join(_patterns_for(*date.groups("")))
         return "has no four-digit year", f"Give its pattern in `formats`, such as {patterns}."
-    if _PERCENTAGE.fullmatch(value):
+    if re.fullmatch(_PERCENTAGE, value):
         return "is a percentage", "To read 12% as 0.12, give the column `formats` percent."
     if currency.amount_of(value):
         return "has a currency", _READ_AS_NUMBERS

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -30,10 +30,11 @@ _NEUTRAL = (
     r"|index|start|end|from|to|first|last|current|after|before|info|bbox|crs|query|sort|empty"
 )
 _ANY_WORD = rf"{_LIST}|{_PAGING}|{_NEUTRAL}|items|per|has|is|num|max|of|at|able"
-_IS_LIST_NAME = re.compile(_LIST).fullmatch
-_IS_PAGING_NAME = re.compile(rf"(?:{_ANY_WORD})*(?:{_PAGING})(?:{_ANY_WORD})*").fullmatch
-_IS_NEUTRAL_NAME = re.compile(rf"(?:{_ANY_WORD})*(?:{_NEUTRAL})(?:{_ANY_WORD})*").fullmatch
-_IS_COLUMN_LIST_NAME = re.compile(r"col(?:umn)?(?:s|names|headers)|fields|headers?").fullmatch
+# They are compiled at their first use, since most loads never need them.
+_IS_LIST_NAME = partial(re.fullmatch, _LIST)
+_IS_PAGING_NAME = partial(re.fullmatch, rf"(?:{_ANY_WORD})*(?:{_PAGING})(?:{_ANY_WORD})*")
+_IS_NEUTRAL_NAME = partial(re.fullmatch, rf"(?:{_ANY_WORD})*(?:{_NEUTRAL})(?:{_ANY_WORD})*")
+_IS_COLUMN_LIST_NAME = partial(re.fullmatch, r"col(?:umn)?(?:s|names|headers)|fields|headers?")
 
 # Whole numbers, dates, times and UUIDs label rows. Nobody names the fields of a record so.
 _IS_ROW_LABEL = re.compile(

@@ -1,6 +1,7 @@
 """What a table's rows look like, and so what any other row among them may be."""
 
 import re
+from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
 
@@ -220,11 +221,23 @@ class TableBody:
 
     def is_surely_data(self, cells: list[str]) -> bool:
         """A quick test that settles most rows, which counts with thousands of small files."""
-        if self.gauge is None or len(cells) != self.width or not (cells[0] and cells[-1]):
+        if self.gauge is None or len(cells) != self.width or not cells[0]:
+            return False
+        if not cells[-1] and not self._lacks_only_optional_cells(cells):
             return False
         labels = (cell for cell in cells[:4] if not cell[-1:].isdigit() or cell[:1].isalpha())
         starts_as_value = cells[self.gauge][:1].isdigit() and cells[self.gauge][-1].isdigit()
         return starts_as_value and cells[0][-1] != ":" and not any(map(has_total_word, labels))
+
+    def _lacks_only_optional_cells(self, cells: list[str]) -> bool:
+        is_pair = len(cells) - cells.count("") <= 2
+        return not is_pair and all(cells[position] for position in self._required)
+
+    @cached_property
+    def _required(self) -> list[int]:
+        """The columns that at most one row leaves empty, for that one may not be data."""
+        filled = Counter(position for row in self._rows for position in row.filled)
+        return [p for p in range(self.width) if filled[p] >= len(self._rows) - 1]
 
     def may_be_extra(self, row: Row) -> bool:
         """Whether a row at the start or end of a block calls for a look at the whole file."""

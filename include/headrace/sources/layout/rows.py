@@ -24,23 +24,21 @@ YEAR = re.compile(r"(?:19|20)\d\d")
 
 _SIGN = "[-+\N{MINUS SIGN}(]?"
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr)"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_SPELLINGS = {
-    CellKind.TEMPORAL: re.compile(
-        r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\.?"
-        r"(?:[T ,]+\d\d?[:.]\d\d(?:[:.]\d\d)?[\d.,]* ?[A-Za-z+-]?[\w:/]*| (?:-|to|as of) .*)?"
-        r"|\d{4}(?:[-/]\d\d|-?[QMW]\d\d?)"
-        r"|\d+:\d\d[\d:.]*(?: ?[APap][Mm])?"
-        rf"|(?:\d\d?[-/. ]+)?{_MONTH}[-/, ]+\d{{1,4}}(?:[-/, ]+\d.*)?"
-    ),
-    CellKind.NUMBER: re.compile(
-        rf"{_SIGN}\s?{_CURRENCY}?\s?{_SIGN}[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?(?:%|{_CURRENCY})?[-)]?"
-    ),
-    CellKind.BOOLEAN: re.compile("true|false", re.IGNORECASE),
-    CellKind.MISSING: re.compile(
-        rf"[\W_]+|#[A-Z/0]{{3,}}[!?]?|(?i:{'|'.join(NULL_WORDS)}|none|nil|n\.a\.|[-+]?inf|\\n)"
-    ),
-}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
+_TEMPORAL = (
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\.?"
+    r"(?:[T ,]+\d\d?[:.]\d\d(?:[:.]\d\d)?[\d.,]* ?[A-Za-z+-]?[\w:/]*| (?:-|to|as of) .*)?"
+    r"|\d{4}(?:[-/]\d\d|-?[QMW]\d\d?)"
+    r"|\d+:\d\d[\d:.]*(?: ?[APap][Mm])?"
+    rf"|(?:\d\d?[-/. ]+)?{_MONTH}[-/, ]+\d{{1,4}}(?:[-/, ]+\d.*)?"
+)
+_NUMBER = (
+    rf"{_SIGN}\s?{_CURRENCY}?\s?{_SIGN}[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?(?:%|{_CURRENCY})?[-)]?"
+)
+_MISSING_WORDS = {*NULL_WORDS, "none", "nil", "n.a.", "inf", "+inf", "-inf", "\\n"}
+_MISSING_MARK = r"[\W_]+|#[A-Z/0]{3,}[!?]?"
+_IS_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?").fullmatch
 _COMMENT = re.compile(r"#(?:\s|#)|//\s")
 _UNIT = (
     r"[(\[].{1,30}[)\]]|[%‰°$€£¥].{0,4}|USD|EUR|GBP|CHF|UTC|(?i:deg(?:rees?)?[ _]?\w{0,9})"
@@ -63,7 +61,22 @@ def kind_of(cell: str) -> CellKind:
 
 @lru_cache(maxsize=1024)
 def _kind_by_spelling(cell: str) -> CellKind:
-    return next((kind for kind, form in _SPELLINGS.items() if form.fullmatch(cell)), CellKind.WORD)
+    """The usual spellings are tried first, so that most files never need the long patterns."""
+    lower = cell.lower()
+    if lower in ("true", "false"):
+        return CellKind.BOOLEAN
+    if lower in _MISSING_WORDS or (not cell[0].isalnum() and re.fullmatch(_MISSING_MARK, cell)):
+        return CellKind.MISSING
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        return CellKind.NUMBER
+    if _IS_ISO_DATE(cell):
+        return CellKind.TEMPORAL
+    starts_with_word = len(cell) > 3 and cell[:4].isalpha() and not lower.startswith(_MONTHS)
+    if starts_with_word or not any(map(str.isdigit, cell)):
+        return CellKind.WORD
+    if re.fullmatch(_TEMPORAL, cell):
+        return CellKind.TEMPORAL
+    return CellKind.NUMBER if re.fullmatch(_NUMBER, cell) else CellKind.WORD
 
 
 def is_unit(cell: str) -> bool:
@@ -125,6 +138,8 @@ class Row:
 
     @property
     def is_units(self) -> bool:
+        if any(map(str.isdigit, self.cells)):
+            return False  # This spares most rows of data the pattern of units.
         units = [is_unit(self.cells[position]) for position in self.filled]
         others = [p for p, unit in zip(self.filled, units, strict=True) if not unit]
         return any(units) and all(self.kinds[p] is CellKind.MISSING for p in others)
