@@ -48,12 +48,31 @@ def test_a_second_spelling_in_a_later_load_is_refused(pg, keys):
 
 
 @pytest.mark.parametrize(
-    "keys", [("1.1", "1.10"), ("1000", "1,000"), ("TRUE", "true"), ("2024-01-31", "31.01.2024")]
+    "keys",
+    [
+        ("1.1", "1.10"),
+        ("1000", "1,000"),
+        ("TRUE", "true"),
+        ("TRUE", "True"),
+        ("False", "FALSE"),
+        ("2024-01-31", "31.01.2024"),
+        ("31.01.2024", "31 Jan 2024"),
+        ("31/01/2024 10:00", "2024-01-31T10:00"),
+    ],
 )
 def test_keys_that_were_appended_count_in_a_first_merge(pg, keys):
     pg.load(csv_of(keys[:1]))
     assert "`types`" in pg.refusal(csv_of(keys[1:]), "b.csv", **MERGE)
     assert pg.load(csv_of(keys[:1]), "b.csv", **MERGE).rows_unchanged == 1
+
+
+@pytest.mark.parametrize(
+    ("appended", "merged"),
+    [("TRUE", "FALSE"), ("31.01.2024", "02.02.2024"), ("2024-1-5", "2024-1-15"), ("1,000", "7")],
+)
+def test_other_keys_in_the_style_of_an_append_are_merged(pg, appended, merged):
+    pg.load(csv_of([appended]))
+    assert pg.load(csv_of([merged]), "b.csv", **MERGE).rows_inserted == 1
 
 
 def test_an_append_between_merges_adds_its_spellings(pg):

@@ -159,6 +159,7 @@ class SourceColumn:
             dates_stay = self.present_type == BUILT_IN["date"] and not self.replacing
             history.respelled = earlier.respelled or self._is_respelled(type_)
             history.respelled |= dates_stay and type_.base != "date"
+            history.styles = sorted(self._styles(type_).union(earlier.styles))
         history.has_amounts = earlier.has_amounts or evidence.has_amounts
         history.key_spellings = self.key_spellings(convention)
         return history
@@ -246,14 +247,19 @@ class SourceColumn:
                 )
 
     def _keys_differ_from_appended(self, type_: ColumnType) -> bool:
-        """Of rows loaded without a key, we know only whether any of them was respelled."""
+        """Of rows loaded without a key, we know the styles, and whether any was respelled."""
         earlier, evidence = self._earlier, self.evidence
         if self.replacing or earlier.key_spellings or not evidence.key_spellings.ranges:
             return False
         # A source that writes 1,000 can also send a file of small numbers.
         if type_.family == "number":
             return evidence.respelled and not earlier.respelled
+        if earlier.styles and self._styles(type_) != set(earlier.styles):
+            return True
         return self._is_respelled(type_) != earlier.respelled
+
+    def _styles(self, type_: ColumnType) -> set[str]:
+        return {pattern.style for pattern in self.evidence.patterns(type_.family) if pattern.style}
 
     def _is_respelled(self, type_: ColumnType) -> bool:
         """Whether the type prints some value of this load in another way than it is written."""

@@ -31,6 +31,7 @@ class ValuePattern:
     has_offset: bool = False  # It is a time with an offset from UTC.
     loses: str = ""  # What a typed column would lose, so that only `types` can ask for it.
     marker: str = ""  # The sign for a missing value that it matches, such as "***".
+    style: str = ""  # The case of a boolean or the layout of a date, which one source keeps to.
     declared: bool = False  # The source gives the type, and no cell was looked at.
 
     arrow_parses: bool = False  # Arrow can parse it as it stands.
@@ -47,4 +48,12 @@ class ValuePattern:
 OTHER = ValuePattern("other", "text")
 # A cell with a NUL makes its row bad, and so says nothing about its column.
 UNSTORABLE = ValuePattern("other", "")
-BOOLEAN = ValuePattern("boolean", "boolean", "(?i:true|false)", arrow_parses=True, shortcut="bool")
+BOOLEANS = tuple(
+    ValuePattern("boolean", "boolean", regex, style=style, arrow_parses=True, shortcut=shortcut)
+    for regex, style, shortcut in [
+        ("true|false", "true", "bool"),
+        ("True|False", "True", ""),
+        ("TRUE|FALSE", "TRUE", ""),
+        ("(?i:true|false)", "any case", ""),
+    ]
+)

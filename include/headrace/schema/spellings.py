@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 from headrace.batch import Dialect
 from headrace.schema import number_patterns, temporal_patterns
-from headrace.schema.patterns import BOOLEAN, OTHER, UNSTORABLE, ValuePattern
+from headrace.schema.patterns import BOOLEANS, OTHER, UNSTORABLE, ValuePattern
 
 NOT_FINITE, INFINITY = number_patterns.NOT_FINITE, number_patterns.INFINITY
 
@@ -37,9 +37,9 @@ def patterns_of(dialect: Dialect, decimal: str | None) -> tuple[ValuePattern, ..
     if dialect == "json":
         return tuple(iso)
     if dialect == "literal":
-        return (BOOLEAN, *number_patterns.LITERALS, *iso)
+        return (*BOOLEANS, *number_patterns.LITERALS, *iso)
     numbers = number_patterns.as_people_write(dialect, decimal)
-    return (BOOLEAN, *numbers, *iso, *temporal_patterns.local())
+    return (*BOOLEANS, *numbers, *iso, *temporal_patterns.local())
 
 
 @lru_cache(maxsize=1024)

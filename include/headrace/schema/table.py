@@ -88,6 +88,7 @@ class ColumnHistory(msgspec.Struct, kw_only=True, omit_defaults=True):
     convention_assumed: bool = False
     currency: str | None = None
     key_spellings: list[SpellingRange] = []
+    styles: list[str] = []  # Those of its values' patterns, in case it becomes a key.
 
 
 class TableMetadata(msgspec.Struct, kw_only=True):

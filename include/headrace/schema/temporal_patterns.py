@@ -16,6 +16,7 @@ _MONTH_NAMES = [rf"(?i:{name}|{name[:3]}\.?)" for name in MONTHS.split()]
 _MONTH_NAMES[8] += r"|(?i:sept\.?)"
 _UP_TO_TWELVE = "(?:0?[1-9]|1[0-2])"
 _DAYS_PAST_TWELVE = "1[3-9]|2[0-8]"
+_YEAR_FIRST = "2024-01-31"
 
 _SIXTY = r":[0-5]\d"
 _MICROSECONDS = r"(?:[.,]\d{1,6}0*)?"
@@ -32,43 +33,43 @@ def iso() -> list[ValuePattern]:
     day = _calendar("{y}-{m}-{d}", _PADDED_MONTHS, r"0[1-9]|1\d|2[0-8]")
     time = rf"(?:{day})[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d{{1,6}})?)?"
     with_offset = time + r"(?:Z|[+-](?:0\d|1[0-5])(?::?[0-5]\d)?)"
-    strict = _date(day, arrow_parses=True, shortcut="iso")
+    strict = _date(day, _YEAR_FIRST, arrow_parses=True, shortcut="iso")
     return [
         strict,
         replace(strict, type="timestamp", regex=time),
         replace(strict, type="timestamptz", regex=with_offset, has_offset=True),
-        *_with_times(_date(day)),
+        *_with_times(_date(day, _YEAR_FIRST)),
     ]
 
 
 def local() -> list[ValuePattern]:
     """All other dates, with or without a time."""
     dates = [
-        _date(_calendar("{y}[/-]{m}[/-]{d}", _MONTH_NUMBERS)),
-        *_year_last("[/-]", usually=None),
-        *_year_last(r"\.", usually="dmy"),
-        _date(_calendar(r"{y}\.{m}\.{d}", _MONTH_NUMBERS)),
-        _date(_calendar(r"{d}(?:\.? |[/-]){m}(?:,? |[/-]){y}", _MONTH_NAMES)),
-        _date(_calendar("{m}[ /-]{d}(?:,? |[/-]){y}", _MONTH_NAMES)),
+        _date(_calendar("{y}[/-]{m}[/-]{d}", _MONTH_NUMBERS), _YEAR_FIRST),
+        *_year_last("[/-]", "31/01/2024", usually=None),
+        *_year_last(r"\.", "31.01.2024", usually="dmy"),
+        _date(_calendar(r"{y}\.{m}\.{d}", _MONTH_NUMBERS), "2024.01.31"),
+        _date(_calendar(r"{d}(?:\.? |[/-]){m}(?:,? |[/-]){y}", _MONTH_NAMES), "31 Jan 2024"),
+        _date(_calendar("{m}[ /-]{d}(?:,? |[/-]){y}", _MONTH_NAMES), "Jan 31 2024"),
     ]
     return [pattern for date in dates for pattern in (date, *_with_times(date))]
 
 
-def _date(regex: str, **facts: Any) -> ValuePattern:
-    return ValuePattern("temporal", "date", regex, **facts)
+def _date(regex: str, style: str, **facts: Any) -> ValuePattern:
+    return ValuePattern("temporal", "date", regex, style=style, **facts)
 
 
-def _year_last(gap: str, usually: str | None) -> list[ValuePattern]:
+def _year_last(gap: str, style: str, usually: str | None) -> list[ValuePattern]:
     day_is_month = "|".join(f"{number}{gap}{number}" for number in _MONTH_NUMBERS)
     day_first, month_first = (
         _calendar(gap.join(fields), _MONTH_NUMBERS, _DAYS_PAST_TWELVE)
         for fields in (["{d}", "{m}", "{y}"], ["{m}", "{d}", "{y}"])
     )
     return [
-        _date(f"(?:{day_is_month}){gap}{_YEAR}"),
-        _date(gap.join([_UP_TO_TWELVE, _UP_TO_TWELVE, _YEAR]), ambiguous=True, usually=usually),
-        _date(day_first, proves="dmy"),
-        _date(month_first, proves="mdy"),
+        _date(f"(?:{day_is_month}){gap}{_YEAR}", style),
+        _date(gap.join([_UP_TO_TWELVE, _UP_TO_TWELVE, _YEAR]), style, ambiguous=True, usually=usually),
+        _date(day_first, style, proves="dmy"),
+        _date(month_first, style, proves="mdy"),
     ]
 
 
