@@ -37,6 +37,10 @@ class TableHints:
         """The keys under this path whose columns earlier loads wrote."""
         return []
 
+    def share_a_column(self, first: KeyPath, second: KeyPath) -> bool:
+        """Whether a load with only the second key would fill the column of the first."""
+        return False
+
     def superseded(self, earlier: Iterable[KeyPath], present: Iterable[KeyPath]) -> set[KeyPath]:
         """Those of the `earlier` paths whose column is written under another spelling of the key.
 

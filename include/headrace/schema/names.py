@@ -126,7 +126,9 @@ def assign(
 def _given_names(headers: Sequence[Header], options: Options) -> dict[int, str]:
     """By position, the names that `rename` and `add` give. They are used exactly as written."""
     given = {position: fit(h.text) for position, h in enumerate(headers) if h.added}
-    for old, new in options.rename.items():
+    # Where `rename` has both userId and user_id, a header follows the one that spells it exactly.
+    spelled = {".".join(header.path) for header in headers}
+    for old, new in sorted(options.rename.items(), key=lambda pair: pair[0] in spelled):
         given |= {n: fit(new) for n in positions_of(old, headers) if not headers[n].added}
     if not given:
         return given

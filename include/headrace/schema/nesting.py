@@ -50,6 +50,15 @@ class _HintsFromTable(TableHints):
     def known_keys(self, path: KeyPath) -> list[str]:
         return [] if self._options.replaces_table else self._keys_under.get(path, [])
 
+    def share_a_column(self, first: KeyPath, second: KeyPath) -> bool:
+        columns, remembered = self._table.columns, self._table.metadata.headers
+        (name,) = names.assign([Header(first)], columns, remembered, self._options, ordered=False)
+        remembered = remembered | {names.header_key(Header(first)): name}
+        later = names.assign(
+            [Header(second)], [*columns, name], remembered, self._options, ordered=False
+        )
+        return later == [name]
+
     def superseded(self, earlier: Iterable[KeyPath], present: Iterable[KeyPath]) -> set[KeyPath]:
         earlier = [path for path in earlier if path in self._loaded]
         if not earlier:

@@ -17,6 +17,7 @@ from headrace.sources.json_decoding import DecodedRecords, KeyValues, MalformedR
 from headrace.sources.json_group import RecordGroup
 from headrace.sources.json_keys import KeyNode
 from headrace.sources.json_records import RecordChunk
+from headrace.sources.json_respelling import RespelledKeys
 from headrace.sources.json_syntax import MAX_DEPTH
 from headrace.table_hints import TableHints
 
@@ -33,6 +34,7 @@ class Flattener:
         self._hints = hints
         self._hides_values = hides_values  # Some columns' values must reach no message.
         self._root = KeyNode(hints)
+        self._respelled = RespelledKeys(hints)
 
     def batches(self, chunks: Sequence[RecordChunk]) -> Iterator[Batch]:
         """The chunks' records as one batch, or as several if they make very many cells."""
@@ -67,7 +69,8 @@ class Flattener:
         self._learn(values, group)
         nodes = self._column_nodes()
         check_width(len(nodes), group.source)
-        return {node: _own_values(node, values.get(node)) for node in nodes}
+        own = {node: _own_values(node, values.get(node)) for node in nodes}
+        return self._respelled.joined(own, group.source)
 
     def _split_uniform(self, group: RecordGroup) -> dict[KeyNode, KeyValues] | None:
         """The values by key, if the records differ in nothing else."""

@@ -1,0 +1,87 @@
+"""Give one column to a key that records spell in several ways, as `userId` and `user_id`.
+
+A later load that spells a key anew goes on filling its column, so the same records in one load
+must do so too. Only a record that has both spellings shows that they are two keys.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+
+from headrace import arrays
+from headrace.errors import Refused, quoted
+from headrace.schema.names import snake
+from headrace.sources.json_columns import JsonCells
+from headrace.sources.json_decoding import KeyValues
+from headrace.sources.json_keys import KeyNode
+from headrace.table_hints import TableHints
+
+ValuesByKey = dict[KeyNode, KeyValues | None]
+
+
+class RespelledKeys:
+    """Each key is judged in the first batch that has it, and stays as it was judged."""
+
+    def __init__(self, hints: TableHints) -> None:
+        self._hints = hints
+        self._met: set[KeyNode] = set()
+        # The keys that clean to each name, in the order in which records brought them.
+        self._by_clean_path: dict[tuple[str, ...], list[KeyNode]] = defaultdict(list)
+        self._first_spellings: dict[KeyNode, KeyNode] = {}  # By the later spelling.
+        self._sharing: list[tuple[KeyNode, KeyNode]] = []  # No record may have both of a pair.
+
+    def joined(self, values: ValuesByKey, source: str) -> ValuesByKey:
+        """The values, with those of each later spelling moved to the first."""
+        for node in values:
+            if node.has_values and node not in self._met:
+                self._judge(node, values)
+        for first, second in self._sharing:
+            if _share_a_record(values.get(first), values.get(second)):
+                raise _two_keys_after_all(first, second, source)
+        for later, first in self._first_spellings.items():
+            if later in values and first in values:
+                values[first] = _in_order_of_rows(values[first], values.pop(later))
+        return values
+
+    def _judge(self, node: KeyNode, values: ValuesByKey) -> None:
+        self._met.add(node)
+        alike = self._by_clean_path[tuple(map(snake, node.path))]
+        for first in [each for each in alike if each not in self._first_spellings]:
+            if not self._hints.share_a_column(first.path, node.path):
+                continue
+            spellings = [first, *(n for n in alike if self._first_spellings.get(n) is first)]
+            # Where earlier loads gave both one column, it is too late to tell them apart.
+            were_joined = self._hints.was_loaded(first.path) and self._hints.was_loaded(node.path)
+            if were_joined or not any(
+                _share_a_record(values.get(each), values[node]) for each in spellings
+            ):
+                self._first_spellings[node] = first
+                self._sharing += [(each, node) for each in spellings]
+                break
+        alike.append(node)
+
+
+def _share_a_record(first: KeyValues | None, second: KeyValues | None) -> bool:
+    return bool(first and second and np.isin(first.rows, second.rows).any())
+
+
+def _in_order_of_rows(first: KeyValues | None, second: KeyValues | None) -> KeyValues | None:
+    if not (first and len(first.rows) and second and len(second.rows)):
+        return first if first and len(first.rows) else second
+    rows = np.concatenate([first.rows, second.rows])
+    order = rows.argsort()
+    texts = pa.concat_arrays([first.cells.spelled(), second.cells.spelled()])
+    texts = texts.take(arrays.from_numpy(order))
+    bounds = arrays.offsets(texts).astype(np.int64)
+    cells = JsonCells(arrays.content(texts).tobytes(), bounds[:-1], bounds[1:])
+    return KeyValues(rows[order], cells)
+
+
+def _two_keys_after_all(first: KeyNode, second: KeyNode, source: str) -> Refused:
+    return Refused(
+        f"{source} has a record with both {quoted('.'.join(first.path))} and "
+        f"{quoted('.'.join(second.path))}. Earlier records had only one of them, and gave "
+        "them one column.",
+        "Give each of the two its own column in `rename`.",
+    )

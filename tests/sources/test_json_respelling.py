@@ -1,0 +1,80 @@
+"""A JSON key that is spelled in several ways gives the same table however the loads are split."""
+
+import json
+
+import pytest
+
+OLD, NEW = {"n": 1, "userId": 7}, {"n": 2, "user_id": "x\ny"}
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "columns"),
+    [
+        (["userId", "user_id", "UserID", "userId"], {}, ["user_id"]),
+        (["userId", "user_id"], {"names": "original"}, ["userId"]),
+        (["userId", "user_id"], {"rename": {"user_id": "who"}}, ["who"]),
+        (["userId", "user_id"], {"rename": {"userId": "a", "user_id": "b"}}, ["a", "b"]),
+        (["+1", "-1"], {}, ["plus_1", "minus_1"]),
+        (["user", "users"], {}, ["user", "users"]),
+    ],
+)
+def test_one_load_gives_the_table_that_several_give(pg, keys, options, columns):
+    records = [{"n": n, key: n + 10} for n, key in enumerate(keys)]
+    for n, record in enumerate(records):
+        pg.load(lines(record), f"{n}.ndjson", **options)
+    in_several = pg.types(), pg.rows()
+    pg.reset()
+    pg.load(lines(*records), "all.ndjson", **options)
+    assert (pg.types(), pg.rows()) == in_several
+    assert list(pg.types()) == ["n", *columns]
+
+
+@pytest.mark.parametrize("run", [1, 40])
+def test_all_spellings_decide_the_type_in_any_batch(pg, small_chunks, run):
+    pg.load(lines(*[OLD] * run, *[NEW] * run, OLD), "in.ndjson")
+    assert pg.types() == {"n": "bigint", "user_id": "text"}
+    assert pg.column() == ["7"] * run + ["x\ny"] * run + ["7"]
+
+
+def test_nested_keys_are_joined_too(pg):
+    pg.load(lines({"homeTown": {"zipCode": 1}}, {"home_town": {"zip_code": 2}}), "in.ndjson")
+    assert (list(pg.types()), pg.column()) == (["home_town_zip_code"], ["1", "2"])
+
+
+def test_options_see_every_spelling(pg):
+    records = [
+        {"Id": 1, "lineItems": [1]},
+        {"id": 2, "line_items": [2], "Op": "U"},
+        {"id": 3, "op": "U"},
+        {"Id": 3, "Op": "D"},
+    ]
+    options = {"deleted_when": {"op": "D"}, "children": {"line_items": "items"}}
+    pg.load(lines(*records), "in.ndjson", mode="merge", key=["id"], **options)
+    assert pg.rows("id") == [("1", None), ("2", "U")]
+    assert pg.sql("select parent_id, value from items order by 1") == [(1, 1), (2, 2)]
+
+
+def test_keys_that_stand_in_one_record_stay_two_columns(pg):
+    pg.load(lines({"id": 1, "_id": None}, {"_id": 2}), "a.ndjson")
+    pg.load(lines({"id": 3}, {"_id": 4}), "b.ndjson")
+    assert pg.sql("select id, id_2 from t") == [(1, None), (None, 2), (3, None), (None, 4)]
+
+
+def test_a_record_with_both_is_refused_once_they_share_a_column(pg, small_chunks):
+    both = {"n": 3, "userId": 8, "user_id": "z"}
+    apart = {"rename": {"userId": "user_id", "user_id": "user_name"}}
+    in_one = lines(OLD, NEW, *[OLD] * 200, both)
+    assert "`rename`" in pg.refusal(in_one, "in.ndjson")
+    pg.load(in_one, "in.ndjson", **apart)
+    assert pg.rows()[1::201] == [("2", None, "x\ny"), ("3", "8", "z")]
+
+    pg.reset()
+    pg.load(lines(OLD), "a.ndjson")
+    pg.load(lines({"n": 2, "user_id": 9}), "b.ndjson")
+    assert "`rename`" in pg.refusal(lines(both), "c.ndjson")
+    pg.load(lines(both), "c.ndjson", **apart)
+    assert pg.rows()[-1] == ("3", "8", "z")
