@@ -21,6 +21,7 @@ class AppendChooser:
         self._choice = FileChoice()
         # By the head of a content, and the values that its location gives the rows.
         self._chosen: dict[tuple[object, ...], list[File]] = defaultdict(list)
+        self._outlines: set[int] = set()  # Those of the chosen files.
 
     def choose(self, files: list[File]) -> FileChoice:
         for file in files:
@@ -35,9 +36,10 @@ class AppendChooser:
     def _consider(self, file: File) -> None:
         known = self._known
         values = known.values_from(file.locations[0], file)
-        keys = dict.fromkeys((head, *values) for head in file.heads)
         # These files of the same load may share content with this one.
-        twins = [twin for key in keys for twin in self._chosen.get(key, ())]
+        has_like = not self._outlines.isdisjoint(file.outlines)
+        heads = sorted(known.resavings_of(file).heads) if has_like else file.heads
+        twins = [twin for head in heads for twin in self._chosen.get((head, *values), ())]
         if any(t.locations == file.locations and t.contents == file.contents for t in twins):
             return  # This is one URL, signed twice.
         # A copy under another name may still be where it was.
@@ -53,20 +55,26 @@ class AppendChooser:
         file.members_left_out = repeated
         self._choice.files.append(file)
         if not any(twin.contents == file.contents for twin in twins):
-            for key in keys:
-                self._chosen[key].append(file)
+            self._outlines.update(file.outlines)
+            for head in set(file.heads):
+                self._chosen[head, *values].append(file)
 
     def _repeated_members(self, file: File, twins: list[File]) -> frozenset[int]:
         """Which of the file's contents to leave out, as the table gets their rows from another."""
         if self._options.repeated_files == "append":
             return frozenset()
         holders = {content: twin.name for twin in twins for content in twin.contents}
-        for entry in self._known.sharing_content_with(file):
+        entries = self._known.sharing_content_with(file)
+        for entry in entries:
             holders |= dict.fromkeys(known_files.contents_of(entry), entry.location)
         if not holders:
             return frozenset()
-        # Format 1 knows a packed file only as a whole.
-        originals = [holders.get(each, holders.get(file.digest)) for each in file.contents]
+        whole = holders.get(file.digest)  # Format 1 knows a packed file only as a whole.
+        resaved = self._known.resavings_of(file).among(
+            known_files.digests_by_head([*twins, *entries])
+        )
+        contents = [other or own for other, own in zip(resaved, file.contents, strict=True)]
+        originals = [holders.get(each, whole) for each in contents]
         repeated = frozenset(number for number, original in enumerate(originals) if original)
         others = frozenset(range(len(originals))) - repeated
         if not repeated or not self._has_rows(replace(file, members_left_out=others)):

@@ -13,9 +13,13 @@ from headrace.errors import Refused
 from headrace.file_parts import FilePart
 from headrace.loader.steps.adding import value_from_path
 from headrace.options import Options
+from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile
 from headrace.sources import Files, finding, packing
 from headrace.sources.files import File
+from headrace.sources.resaving import Resavings
+
+_FILES_AT_ONCE = 5000
 
 
 @dataclass
@@ -42,6 +46,8 @@ class KnownFiles:
         self._by_location: dict[str, list[LoadedFile]] = defaultdict(list)
         # Format 1 recorded only the digest of a file as it was stored, and at most its size.
         self._by_size: dict[int | None, list[LoadedFile]] = defaultdict(list)
+        # Only the files that may repeat another's content have these.
+        self._resavings: dict[File, Resavings] = {}
         self._own_locations = {location for file in files for location in file.locations}
         locations = {
             each
@@ -57,12 +63,46 @@ class KnownFiles:
 
     @cached_property
     def _by_head(self) -> dict[str, list[LoadedFile]]:
+        if self.state.earlier_rows is EarlierRows.GONE:
+            return {}
         unknown = [f for f in self._files if f.locations and not self.has_fingerprint_of(f)]
-        by_head = defaultdict(list)
-        for entry in self.state.files_with_heads({head for f in unknown for head in f.heads}):
+        entries = {}
+        for first in range(0, len(unknown), _FILES_AT_ONCE):
+            entries |= {e.id: e for e in self._look_up(unknown[first : first + _FILES_AT_ONCE])}
+        found = defaultdict(list)
+        for entry in sorted(entries.values(), key=lambda entry: entry.place or 0):
             for head in set(entry.heads or ()) if self.part.overlaps(entry.part) else ():
-                by_head[head].append(entry)
-        return by_head
+                found[head].append(entry)
+        return found
+
+    def _look_up(self, files: list[File]) -> list[LoadedFile]:
+        """The entries that start as one of these files does."""
+        if not self._ignores_line_ends:
+            return self.state.files_with_heads({head for file in files for head in file.heads})
+        resavings = list(map(Resavings, files))
+        entries = self.state.files_with_heads({head for each in resavings for head in each.heads})
+        known = digests_by_head(entries).keys()
+        self._resavings |= {each.file: each for each in resavings if known & each.heads}
+        return entries
+
+    def resavings_of(self, file: File) -> Resavings:
+        return self._resavings.setdefault(file, Resavings(file))
+
+    @property
+    def _ignores_line_ends(self) -> bool:
+        """Other modes repeat no row, and must take up a line break that has changed in a cell."""
+        return self.options.mode == "append"
+
+    def _resaved_contents(self, file: File, entries: Iterable[LoadedFile]) -> list[str | None]:
+        """For each of the file's contents, its digest in these entries, however it was saved."""
+        return (
+            self.resavings_of(file).among(digests_by_head(entries))
+            if self._ignores_line_ends
+            else []
+        )
+
+    def _is_same(self, file: File, entry: LoadedFile) -> bool:
+        return is_same(file, entry) or self._resaved_contents(file, [entry]) == contents_of(entry)
 
     def at_location(self, location: str) -> list[LoadedFile]:
         return self._by_location.get(location, [])
@@ -85,7 +125,7 @@ class KnownFiles:
     def is_unchanged(self, file: File) -> bool:
         versions = self.versions_of(file)
         self._require_certain(file, versions)
-        if not (self.has_fingerprint_of(file) or any(is_same(file, entry) for entry in versions)):
+        if not (self.has_fingerprint_of(file) or any(self._is_same(file, v) for v in versions)):
             return False
         self._require_whole(file, versions)
         return True
@@ -101,13 +141,15 @@ class KnownFiles:
 
     def copies_of(self, file: File) -> list[LoadedFile]:
         """The entries with the file's content at other locations, however it was packed."""
-        return [entry for entry in self.sharing_content_with(file) if is_same(file, entry)]
+        return [entry for entry in self.sharing_content_with(file) if self._is_same(file, entry)]
 
     def sharing_content_with(self, file: File) -> list[LoadedFile]:
         """The entries that have the file's content, or that of one of its members."""
-        candidates = [entry for head in set(file.heads) for entry in self._by_head.get(head, ())]
+        by_head = self._by_head
+        heads = self._resavings[file].heads if file in self._resavings else set(file.heads)
+        candidates = [entry for head in sorted(heads) for entry in by_head.get(head, ())]
         candidates += [e for each in _before_packing(file) for e in self.at_location(each)]
-        own = set(file.contents) if candidates else set()
+        own = {*file.contents, *self._resaved_contents(file, candidates)} if candidates else set()
         found = [entry for entry in candidates if not own.isdisjoint(contents_of(entry))]
         for size in (file.size, None):
             found += [entry for entry in self._by_size.get(size, ()) if entry.digest == file.digest]
@@ -169,7 +211,7 @@ class KnownFiles:
         """Note an unchanged file's new fingerprint, so that the next load need not read it."""
         if not file.fingerprint or self.has_fingerprint_of(file):
             return LedgerUpdate()
-        stale = [entry for entry in self.versions_of(file) if is_same(file, entry)]
+        stale = [entry for entry in self.versions_of(file) if self._is_same(file, entry)]
         return LedgerUpdate(
             [replace(entry, fingerprint=file.fingerprint) for entry in stale], stale
         )
@@ -194,6 +236,14 @@ def is_same(file: File, entry: LoadedFile) -> bool:
 
 def contents_of(entry: LoadedFile) -> list[str]:
     return [entry.digest] if entry.contents is None else entry.contents
+
+
+def digests_by_head(holders: Iterable[LoadedFile | File]) -> dict[str, set[str]]:
+    digests = defaultdict(set)
+    for holder in holders:
+        for head, digest in zip(holder.heads or (), holder.contents or (), strict=False):
+            digests[head].add(digest)
+    return digests
 
 
 def _before_packing(file: File) -> set[str]:

@@ -67,7 +67,9 @@ def _year_last(gap: str, style: str, usually: str | None) -> list[ValuePattern]:
     )
     return [
         _date(f"(?:{day_is_month}){gap}{_YEAR}", style),
-        _date(gap.join([_UP_TO_TWELVE, _UP_TO_TWELVE, _YEAR]), style, ambiguous=True, usually=usually),
+        _date(
+            gap.join([_UP_TO_TWELVE, _UP_TO_TWELVE, _YEAR]), style, ambiguous=True, usually=usually
+        ),
         _date(day_first, style, proves="dmy"),
         _date(month_first, style, proves="mdy"),
     ]

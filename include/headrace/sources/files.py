@@ -1,6 +1,7 @@
 """A file that a load can read more than once, wherever it came from."""
 
 import shutil
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from headrace.scratch import Spool, is_disk_full
 from headrace.sources import Stream, locations, packing
 
 _DOWNLOADS_AT_ONCE = 8
-_HEAD_BYTES = 1 << 14
+HEAD_BYTES = 1 << 14
 
 Read = Callable[[int], bytes]
 
@@ -45,6 +46,7 @@ class File:
     _fingerprint_when_opened: str = ""
     # By the number of the member, or None for the file as it is stored.
     _digests: dict[int | None, str] = field(default_factory=dict)
+    _outlines: list[int] = field(default_factory=list, init=False)
 
     @property
     def path(self) -> Path:
@@ -78,21 +80,29 @@ class File:
 
     @cached_property
     def _heads(self) -> dict[int | None, str]:
-        return {
-            number: xxhash.xxh3_64_hexdigest(self.digesting(read, number)(_HEAD_BYTES))
-            for number, read in self._opened_contents()
-        }
+        heads = {}
+        for number, read in self.opened_contents():
+            start = self.digesting(read, number)(HEAD_BYTES)
+            heads[number] = xxhash.xxh3_64_hexdigest(start)
+            outline = start.removeprefix(BOM_UTF8).translate(None, b"\r\n")[: HEAD_BYTES // 4]
+            self._outlines.append(xxhash.xxh3_64_intdigest(outline))
+        return heads
+
+    @property
+    def outlines(self) -> list[int]:
+        """As `heads`, but equal for contents that differ only in line ends or a BOM."""
+        return self._outlines if self._heads else []
 
     @cached_property
     def contents(self) -> list[str]:
         """The digest of each file that is packed in this one, or else its own."""
         numbers = list(self._heads)
         if not all(number in self._digests for number in numbers):
-            for number, read in self._opened_contents():
+            for number, read in self.opened_contents():
                 self._read_to_end(read, number)
         return [self._digests[number] for number in numbers]
 
-    def _opened_contents(self) -> Iterator[tuple[int | None, Read]]:
+    def opened_contents(self) -> Iterator[tuple[int | None, Read]]:
         with reading(self.name), self.path.open("rb") as raw:
             members = packing.members_of(self.name, raw)
             if members is None:

@@ -1,0 +1,124 @@
+"""Recognise a text file that was saved again with other line ends, a BOM or a final newline.
+
+The ledger has only digests of files as they were saved. So we work out what this file's digests
+would be if it were saved in each other way. That is quick for its head, and the whole file is read
+only for a way whose head is known.
+"""
+
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import islice, product
+from typing import NamedTuple
+
+import xxhash
+
+from headrace.sources.files import HEAD_BYTES, File, Read
+
+_BLOCK_BYTES = 1 << 18
+# With shorter line ends and no BOM, this many bytes still fill a head.
+_START_BYTES = 2 * HEAD_BYTES + 8
+
+
+class _LineEnds(NamedTuple):
+    after_rows: bytes
+    in_quotes: bytes
+
+
+# Excel and Python's csv module end rows with CRLF, but leave a cell's own line breaks as they are.
+_LINE_ENDS = [
+    *(_LineEnds(end, end) for end in (b"\n", b"\r\n", b"\r")),
+    _LineEnds(b"\r\n", b"\n"),
+]
+
+
+class _Saving(NamedTuple):
+    line_ends: _LineEnds
+    bom: bytes
+    last_line_end: bytes
+
+
+_SAVINGS = [
+    _Saving(ends, bom, last)
+    for ends in _LINE_ENDS
+    for bom, last in product((b"", BOM_UTF8), (b"", ends.after_rows))
+]
+
+
+class Resavings:
+    """The other ways in which each of a file's contents could have been saved."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self._digests: dict[tuple[int, _Saving], str] = {}
+
+    @cached_property
+    def heads(self) -> set[str]:
+        return set(self.file.heads).union(*self._heads_by_saving)
+
+    @cached_property
+    def _heads_by_saving(self) -> list[list[str]]:
+        return [_heads(read(_START_BYTES)) for _, read in self.file.opened_contents()]
+
+    def among(self, known: Mapping[str, Collection[str]]) -> list[str | None]:
+        """For each content, the known digest that it has when saved in some way, if any.
+
+        `known` has the digests by their heads.
+        """
+        return [self._find(number, known) for number in range(len(self.file.heads))]
+
+    def _find(self, number: int, known: Mapping[str, Collection[str]]) -> str | None:
+        as_it_is = known.get(self.file.heads[number])
+        if as_it_is and self.file.contents[number] in as_it_is:
+            return self.file.contents[number]
+        for saving, head in zip(_SAVINGS, self._heads_by_saving[number], strict=True):
+            if head in known and (digest := self._digest(number, saving)) in known[head]:
+                return digest
+        return None
+
+    def _digest(self, number: int, saving: _Saving) -> str:
+        if (number, saving) not in self._digests:
+            digest, in_quotes = xxhash.xxh3_128(saving.bom), False
+            for _, read in islice(self.file.opened_contents(), number, number + 1):
+                for block in _plain_blocks(read):
+                    digest.update(_with_line_ends(block, saving.line_ends, in_quotes))
+                    if saving.line_ends.in_quotes != saving.line_ends.after_rows:
+                        in_quotes ^= block.count(b'"') % 2 == 1
+            digest.update(saving.last_line_end)
+            self._digests[number, saving] = digest.hexdigest()
+        return self._digests[number, saving]
+
+
+def _heads(start: bytes) -> list[str]:
+    """One for each of `_SAVINGS`."""
+    plain = _with_newlines(start.removeprefix(BOM_UTF8).rstrip(b"\r\n"))[:HEAD_BYTES]
+    texts = {ends: _with_line_ends(plain, ends) for ends in _LINE_ENDS}
+    return [
+        xxhash.xxh3_64_hexdigest((bom + texts[ends] + last)[:HEAD_BYTES])
+        for ends, bom, last in _SAVINGS
+    ]
+
+
+def _plain_blocks(read: Read) -> Iterator[bytes]:
+    """The content without its BOM and its last line ends, and with LF for every other."""
+    block, waiting = read(_BLOCK_BYTES).removeprefix(BOM_UTF8), b""
+    while block:
+        if text := block.rstrip(b"\r\n"):
+            yield _with_newlines(waiting + text)
+            waiting = b""
+        waiting += block[len(text) :]
+        block = read(_BLOCK_BYTES)
+
+
+def _with_newlines(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _with_line_ends(plain: bytes, line_ends: _LineEnds, in_quotes: bool = False) -> bytes:
+    if line_ends.in_quotes == line_ends.after_rows:
+        return plain.replace(b"\n", line_ends.after_rows)
+    parts = plain.split(b'"')
+    parts[in_quotes::2] = [
+        part.replace(b"\n", line_ends.after_rows) for part in parts[in_quotes::2]
+    ]
+    return b'"'.join(parts)
