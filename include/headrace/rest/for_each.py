@@ -21,9 +21,10 @@ from headrace.rest.client import Client
 from headrace.rest.content import RecordFinder
 from headrace.rest.endpoint import Endpoint, as_lines
 from headrace.rest.item_columns import ItemColumns
+from headrace.rest.item_secrets import credentials_among, with_secrets_marked
 from headrace.rest.items import END, START
 from headrace.rest.paging import PageReader, PageRefused, SharedByItems
-from headrace.rest.placeholders import names_of_secrets
+from headrace.rest.placeholders import names_filling
 from headrace.rest.request import as_text, encode_exactly, query_parts, to_python
 from headrace.rest.settings import Resource
 from headrace.schema.names import is_left_out
@@ -48,7 +49,10 @@ class ForEachFeed(Endpoint):
     def query(self) -> str | None:
         return self._for_each.query
 
-    def items(self, queried: Items | None) -> Items:
+    def items(self, queried: Items | None, options: Options) -> Items:
+        return with_secrets_marked(self._listed(queried), self._names_filling, options)
+
+    def _listed(self, queried: Items | None) -> Items:
         """The items, whose names must fit the placeholders."""
         items = self._for_each.items(queried)
         self._check_placeholders(items.names)
@@ -64,9 +68,10 @@ class ForEachFeed(Endpoint):
             return items._replace(slice_names=(START, END), are_windows=True)
         return items._replace(slice_names=tuple(name for name in items.names if name in used))
 
-    def cursor_key(self, names: Sequence[str], item: Item) -> str:
+    def cursor_key(self, items: Items, item: Item) -> str:
         """It is short, since a load holds one for each of its items."""
-        values = encode_exactly(sorted(_as_texts(names, item).items()))
+        texts = _as_texts(items.names, item).items()
+        values = encode_exactly(sorted(pair for pair in texts if pair[0] in items.identity_names))
         return "item " + hashlib.sha256(self._identity + values).hexdigest()[:24]
 
     @cached_property
@@ -84,11 +89,12 @@ class ForEachFeed(Endpoint):
         concurrency = self._client.access.concurrency
         workers = max(min(concurrency, len(items.rows)), 1)
         shared = SharedByItems(pages_ahead=concurrency // workers)
-        finder, columns = RecordFinder(options, hints), ItemColumns(items.names)
+        finder = RecordFinder(options, hints)
+        columns = ItemColumns(items.names, items.withheld_names)
         result = FetchedItems(list(cursors), dialects=shared.dialects)
         pages = _PagesByItem()
         hidden_names = {name for name in items.names if _is_hidden(name, options)}
-        hidden_names |= self._names_of_secrets()
+        hidden_names |= self._names_filling(is_secret_name)
 
         def fetch(position: int) -> None:
             item = items.rows[position]
@@ -127,9 +133,9 @@ class ForEachFeed(Endpoint):
             result.if_table_shrinks = None
         return result
 
-    def _names_of_secrets(self) -> set[str]:
+    def _names_filling(self, is_wanted: Callable[[str], bool]) -> set[str]:
         query = [{name: text} for name, text in query_parts(self._address)]
-        return names_of_secrets([query, self._resource.params, self._resource.body])
+        return names_filling([query, self._resource.params, self._resource.body], is_wanted)
 
     def _on_threads(self, fetch: Callable[[int], None], count: int, workers: int) -> None:
         """Each thread takes the next position, since a future for each would fill the memory."""
@@ -153,7 +159,9 @@ class ForEachFeed(Endpoint):
         """Each record in Python, once all have been fetched."""
         if self.incremental:
             raise UsageError("`incremental` needs a load, which stores the cursor with the rows.")
-        items = self.items(None)
+        items = self._listed(None)
+        withheld = credentials_among(items.names, self._names_filling)
+        items = items._replace(withheld_names=tuple(withheld))
         with TemporaryFile() as lines:
             fetched = self.fetch_each(items, [None] * len(items.rows), lines, options)
             if fetched.skipped:

@@ -1,6 +1,7 @@
 """Put an item's names and values into each record that was fetched for it."""
 
 from decimal import Decimal, InvalidOperation
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -13,8 +14,9 @@ from headrace.sources import Item, ItemValue
 
 
 class ItemColumns:
-    def __init__(self, names: tuple[str, ...]) -> None:
-        self._names = names
+    def __init__(self, all_names: tuple[str, ...], withheld: tuple[str, ...]) -> None:
+        self._is_column = [name not in withheld for name in all_names]
+        self._names = names = tuple(compress(all_names, self._is_column))
         self._keys = [encode_exactly(name) for name in names]
         fields = {f"field_{position}": name for position, name in enumerate(names)}
         own_values = msgspec.defstruct(
@@ -24,6 +26,7 @@ class ItemColumns:
         self._decode = msgspec.json.Decoder(own_values, float_hook=Decimal).decode
 
     def added_to(self, records: list[Raw], item: Item) -> list[bytes]:
+        item = tuple(compress(item, self._is_column))
         members = [
             b"%b:%b" % (key, encode_exactly(value))
             for key, value in zip(self._keys, item, strict=True)

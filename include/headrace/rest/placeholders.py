@@ -5,12 +5,11 @@ Only the names that exist are placeholders, since GraphQL and other query langua
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from headrace.errors import Refused, UsageError, quoted
-from headrace.masking import is_secret_name
 
 CURSOR = "cursor"
 NAME = re.compile(r"[^\W\d]\w*")
@@ -25,13 +24,13 @@ def names_in(setting: Any) -> set[str]:
     return {name for text in texts for name in _PLACEHOLDER.findall(text)}
 
 
-def names_of_secrets(setting: Any) -> set[str]:
-    """The names that fill a parameter or key such as `api_key`, at any depth."""
+def names_filling(setting: Any, is_wanted: Callable[[str], bool]) -> set[str]:
+    """The names that fill a parameter or key with a wanted name, at any depth."""
     if isinstance(setting, Mapping):
-        secrets = [value for key, value in setting.items() if is_secret_name(str(key))]
-        return names_in(secrets) | names_of_secrets(list(setting.values()))
+        wanted = [value for key, value in setting.items() if is_wanted(str(key))]
+        return names_in(wanted) | names_filling(list(setting.values()), is_wanted)
     if isinstance(setting, list | tuple):
-        return {name for value in setting for name in names_of_secrets(value)}
+        return {name for value in setting for name in names_filling(value, is_wanted)}
     return set()
 
 

@@ -105,6 +105,16 @@ class Items(NamedTuple):
     slice_names: tuple[str, ...] = ()
     # The two names are a first and a last day, so an item may cover those of earlier loads.
     are_windows: bool = False
+    # The names by which the ledger knows an item. A secret may change, so it is seldom among them.
+    identity_names: tuple[str, ...] = ()
+    secret_names: tuple[str, ...] = ()  # None of these is loaded.
+    withheld_names: tuple[str, ...] = ()  # The secrets that no option leaves out already.
+
+    def are_told_apart_by(self, names: Sequence[str]) -> bool:
+        positions = list(map(self.names.index, names))
+        # As in a request, 1 and "1" are one value.
+        distinct = {tuple(str(item[position]) for position in positions) for item in self.rows}
+        return len(distinct) == len(self.rows)
 
 
 @dataclass
@@ -142,10 +152,10 @@ class FeedPerItem(Protocol):
     def query(self) -> str | None:
         """A SELECT that lists the items, for the loader to run on the target's database."""
 
-    def items(self, queried: Items | None) -> Items:
+    def items(self, queried: Items | None, options: Options) -> Items:
         """The items, given the result of `query` if there is one."""
 
-    def cursor_key(self, names: Sequence[str], item: Item) -> str:
+    def cursor_key(self, items: Items, item: Item) -> str:
         """What the ledger knows this item's cursor by."""
 
     def fetch_each(

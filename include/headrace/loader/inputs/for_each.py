@@ -5,7 +5,7 @@ from typing import IO
 
 import psycopg
 
-from headrace.errors import Refused
+from headrace.errors import Refused, quoted
 from headrace.loader import known_files
 from headrace.loader.inputs.base import NO_RECORDS, Job, Loaded, Peek
 from headrace.loader.inputs.feed import ApiInput, emptied_meanwhile
@@ -31,7 +31,7 @@ class ForEachInput(ApiInput):
         feed, options = self._feed, self.job.options
 
         def prepare(state: LedgerState) -> TableHints:
-            self._items = feed.items(_query(state, feed.query) if feed.query else None)
+            self._items = feed.items(_query(state, feed.query) if feed.query else None, options)
             if self._deletes:
                 self._items = with_loaded_slice_names(self._items, options)
             self._started_from = list(self._cursors(state))
@@ -47,13 +47,13 @@ class ForEachInput(ApiInput):
 
     def _cursors(self, state: LedgerState) -> Iterator[str | None]:
         """The stored cursor of each item, if this load goes on from there."""
-        names, rows = self._items.names, self._items.rows
+        rows = self._items.rows
         if not self._resumes:
             yield from [None] * len(rows)
             return
         for first in range(0, len(rows), CURSORS_AT_ONCE):
             some = rows[first : first + CURSORS_AT_ONCE]
-            keys = [self._feed.cursor_key(names, item) for item in some]
+            keys = [self._feed.cursor_key(self._items, item) for item in some]
             stored = state.cursors(keys)
             if any(cursor.in_doubt for cursor in stored.values()):
                 raise known_files.doubt(state, f"the records of {self.name} up to its cursors")
@@ -74,6 +74,10 @@ class ForEachInput(ApiInput):
         if fetched.skipped:
             loaded.items_skipped = len(fetched.skipped)
             loaded.notes.append(fetched.note_on_skipped)
+        loaded.notes += [
+            f"Left out {quoted(name)} of `for_each` as a secret. To load it, name it in `rename`."
+            for name in items.withheld_names
+        ]
         if loaded.transferred:
             loaded.update.cursors = self._moved_cursors()
         return loaded
@@ -99,11 +103,11 @@ class ForEachInput(ApiInput):
         """After a reset, an item without records forgets the cursor that it had."""
         if not self._feed.incremental:
             return
-        names, is_reset = self._items.names, not self._resumes
+        is_reset = not self._resumes
         every = zip(self._items.rows, self._started_from, self._fetched.cursors, strict=True)
         for item, before, after in every:
             if after != before or is_reset:
-                yield self._feed.cursor_key(names, item), after
+                yield self._feed.cursor_key(self._items, item), after
 
 
 def _query(state: LedgerState, query: str) -> Items:

@@ -15,7 +15,6 @@ from headrace.errors import Refused, UsageError, quoted
 from headrace.loader.inputs.item_values import as_stored, as_text
 from headrace.loader.transfer import Transfer, Transferred
 from headrace.loader.writing import SliceChoice
-from headrace.masking import is_secret_name
 from headrace.options import Options
 from headrace.postgres import slices
 from headrace.postgres.connection import compose, listed
@@ -31,7 +30,11 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 def with_loaded_slice_names(items: Items, options: Options) -> Items:
     """A secret that is kept out of the table cannot tell whose rows are whose. Others must."""
-    left_out = [name for name in items.slice_names if names.is_left_out(name, options)]
+    left_out = [
+        name
+        for name in items.slice_names
+        if name in items.secret_names or names.is_left_out(name, options)
+    ]
     if not left_out:
         return items
     within = set(map(names.snake, options.within))
@@ -40,16 +43,19 @@ def with_loaded_slice_names(items: Items, options: Options) -> Items:
         for name in items.names
         if name not in left_out and (name in items.slice_names or names.snake(name) in within)
     )
-    positions = [items.names.index(name) for name in kept]
-    distinct = {tuple(item[position] for position in positions) for item in items.rows}
-    are_secrets = all(map(is_secret_name, left_out))
-    if are_secrets and kept and len(distinct) == len(items.rows):
+    are_secrets = set(left_out).issubset(items.secret_names)
+    if are_secrets and kept and items.are_told_apart_by(kept):
         return items._replace(slice_names=kept)
-    other_way = ", or give each item another name of its own and list that in `within`"
+    hint = "Load that column."
+    if are_secrets:
+        hint = (
+            "Give each item another name of its own, and list that in `within`. If it is no "
+            "secret, load it: name it in `rename`, and not in `exclude`."
+        )
     raise UsageError(
         f"{quoted(left_out[0])} of `for_each` is left out of the table, so nothing there tells "
         "which rows are an item's to replace or delete.",
-        f"Load that column{other_way if are_secrets else ''}.",
+        hint,
     )
 
 
