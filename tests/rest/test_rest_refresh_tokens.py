@@ -87,6 +87,16 @@ def test_a_newly_configured_token_supersedes_the_saved_one(server, issuer, monke
     assert [read(server), read(server)] == [ROWS] * 2
 
 
+def test_a_token_that_another_place_has_used_up_is_named_as_such(server, issuer, home, monkeypatch):
+    read(server)
+    monkeypatch.setenv("HEADRACE_HOME", str(home / "other"))
+    with pytest.raises(Refused, match=r"(?s)used up.*by Airflow.*each need a login of their own"):
+        read(server)
+    issuer.refresh_token = "a-login-of-its-own"
+    monkeypatch.setenv("CRM_REFRESH", issuer.refresh_token)
+    assert read(server) == ROWS
+
+
 def test_two_variables_with_one_token_share_its_successors(server, monkeypatch):
     monkeypatch.setenv("COPY", FIRST_TOKEN)
     assert [read(server), read(server, refresh_token_env="COPY"), read(server)] == [ROWS] * 3

@@ -19,6 +19,8 @@ _SECONDS_A_CLAIM_LASTS = 120
 
 
 class TokenVariables:
+    elsewhere = "by `headrace run`, `headrace probe` or another Airflow"
+
     def read(self, name: str) -> SavedLogin | None:
         key = _key(name)
         with _reaching_airflow():

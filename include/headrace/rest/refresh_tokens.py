@@ -65,9 +65,7 @@ class RefreshingLogin:
         except Refused as error:
             self._store.write(self._name, saved)
             if isinstance(error, RefreshTokenRefused):
-                raise Refused(
-                    f"{_why_refused(saved)} {error.problem}", self._log_in_again
-                ) from None
+                raise self._refusal(saved, error) from None
             raise
         self._latest = SavedLogin(successor or saved.refresh_token, token)
         self._save(self._latest, is_rotated=self._latest.refresh_token != saved.refresh_token)
@@ -89,11 +87,18 @@ class RefreshingLogin:
                     ) from None
             time.sleep(waits.pop(0))
 
-
-def _why_refused(saved: SavedLogin) -> str:
-    if saved.is_refreshing:
-        return (
-            "The refresh token is lost: a refresh was cut off after the server had replaced the "
-            "token and before the new one was saved."
+    def _refusal(self, saved: SavedLogin, error: RefreshTokenRefused) -> Refused:
+        if saved.is_refreshing:
+            return Refused(
+                "The refresh token is lost: a refresh was cut off after the server had replaced "
+                f"the token and before the new one was saved. {error.problem}",
+                self._log_in_again,
+            )
+        # A server that sees a spent token may end its successors too, so this holds for those.
+        return Refused(
+            "The refresh token has expired, was revoked, or was used up elsewhere, such as "
+            f"{self._store.elsewhere}, where its successor is then kept. {error.problem}",
+            f"{self._log_in_again} Airflow and the `headrace` command each need a login of their "
+            "own. For the command, set its token or connection in the shell's environment, which "
+            "wins over the project's files.",
         )
-    return "The refresh token has expired, was revoked, or was used up by another program."

@@ -23,6 +23,8 @@ class SavedLogin(msgspec.Struct, frozen=True):
 class TokenStore(Protocol):
     """A store that cannot be read or written raises a HeadraceError."""
 
+    elsewhere: str  # For messages: who else may use a login without sharing this store.
+
     def turn(self, name: str) -> AbstractContextManager[object]:
         """Wait until no other process is refreshing this login, and keep the others waiting."""
 
@@ -43,6 +45,8 @@ def decode_login(text: str, where: str) -> SavedLogin:
 
 class TokenFiles:
     """One private file for each login, under HEADRACE_HOME."""
+
+    elsewhere = "by Airflow or under another HEADRACE_HOME"
 
     @contextmanager
     def turn(self, name: str) -> Iterator[None]:
