@@ -13,6 +13,7 @@ from headrace.rest import placeholders
 from headrace.rest.auth import login_identity
 from headrace.rest.client import Client
 from headrace.rest.cursor import IncrementalCursor
+from headrace.rest.open_range import is_proven_whole
 from headrace.rest.pagination import Paging
 from headrace.rest.paging import PageReader, every_page
 from headrace.rest.request import ApiRequest, as_text, encode_exactly, join, with_query
@@ -108,7 +109,8 @@ class Endpoint:
             return self._logged(every_page(reader, paging, request))
         page = reader.read(request)
         if paging is None:
-            reader.if_table_shrinks = check_only_page(page)
+            doubt = check_only_page(page)
+            reader.if_table_shrinks = None if is_proven_whole(page, reader) else doubt
             reader.may_be_partial = reader.if_table_shrinks is not None
         elif self.incremental:
             reader.may_be_partial = page.looks_full or bool(page.signs.ways_on())

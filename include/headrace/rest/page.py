@@ -34,6 +34,7 @@ _TROUBLE = re.compile(
 )
 # A header has several names, and its first is seldom a sentence.
 _ONE_SENTENCE = re.compile(r"[^,;|\t\n]*|(\w+: |([^,;|\s]+ ){2})[^\n]*")
+_OPEN_RANGE = re.compile(r"(?!bytes)\D*(\d+)-(\d+)/\*")
 _ID_KEYS = ("id", "Id", "ID", "_id", "uuid")
 
 
@@ -240,6 +241,12 @@ class Page:
         if place == "auto":
             return self.signs.number(Meaning.TOTAL)
         return as_count(self.value(place)) if place else None
+
+    @property
+    def open_range(self) -> range | None:
+        """The positions of its records, if a header gives them but no total."""
+        found = _OPEN_RANGE.fullmatch(self.response.headers.get("Content-Range", ""))
+        return range(int(found[1]), int(found[2]) + 1) if found else None
 
     @property
     def looks_full(self) -> bool:

@@ -107,6 +107,8 @@ def _by_position(page: Page, flags: list[Fact]) -> Iterator[Suggestion]:
         if fact.words in PAGE_NUMBERS:
             param = _last_name(fact) if "number" in fact.words else "page"
             yield Suggestion({"type": "page", "param": param}, fact)
+    if page.open_range:
+        yield Suggestion({"type": "offset", "param": "offset"})
     if any("odata" in fact.words for fact in facts):
         yield Suggestion({"type": "offset", "param": "$skip"})
     has_ids = bool(page.records and dotted_paths.find(page.records[-1], "id"))

@@ -10,7 +10,7 @@ from headrace.rest.vocabulary import Meaning, as_count, meaning_of, words_of
 
 NO_TOTAL = "If that number does not count records, set `total` to null."
 _PROBE = "`headrace probe` tries the settings against the API."
-_JUST_THIS_PAGE = "If this one page is all you want, set `pagination: {type: first_page}`."
+JUST_THIS_PAGE = "If this one page is all you want, set `pagination: {type: first_page}`."
 
 
 class PageTally:
@@ -133,13 +133,13 @@ def check_only_page(page: Page) -> Refused | None:
         return Refused(
             f"{page.name} answered with {count:,} records, which looks like one full page of "
             "several, and the table would shrink.",
-            f"Set `pagination` as the API's documentation says. {_JUST_THIS_PAGE}",
+            f"Set `pagination` as the API's documentation says. {JUST_THIS_PAGE}",
         )
     else:
         return None
     raise Refused(
         f"{page.name} may have more pages, {evidence}.",
-        f"Set `pagination`. The response suggests {_suggested_settings(page)}. {_JUST_THIS_PAGE}"
+        f"Set `pagination`. The response suggests {_suggested_settings(page)}. {JUST_THIS_PAGE}"
         f"{_if_counts_hint(page, signs)} {_PROBE}",
     )
 
