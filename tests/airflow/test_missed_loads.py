@@ -23,7 +23,7 @@ def test_each_table_that_waited_for_the_task_is_marked_once(site):
     run_dag, db = site
     run = run_dag(DAGS, "missed")
     assert run.tries["breaks"] == 2
-    query = "select table_name, status, task_id, error, due_at > now() from headrace.loads"
+    query = "select table_name, status, task_id, error, due_at > now(), notes from headrace.loads"
     entries = db.execute(query + " order by 1, id").fetchall()
     assert [entry[:3] for entry in entries] == [
         ("after_failure", "failed", "breaks"),
@@ -39,6 +39,7 @@ def test_each_table_that_waited_for_the_task_is_marked_once(site):
         "The task breaks failed before a load began; public.after_failure is unchanged.",
     ]
     assert all(entry[4] for entry in entries)
+    assert entries[0][5] == ["The task after_failure was to load the table."]
 
 
 def test_openlineage_is_told_of_tables_and_row_counts(site, tmp_path):

@@ -2,6 +2,7 @@ import pytest
 
 from headrace.postgres import health, history
 from headrace.postgres.history import LoadFilter
+from headrace.postgres.writers import note_on_waiting
 from support.ledgers import Ledger
 
 DAY = 24
@@ -202,7 +203,10 @@ def test_corrections_beside_a_dag_promise_no_rhythm(ledger, judged):
     [
         (by("a", task="eu"), by("a", task="us")),
         (by("a", map_index=0), by("a", map_index=1)),
-        (by("a", map_index=0, source="task load"), by("a", map_index=1)),
+        (
+            by("a", map_index=0, source="task load", notes=[note_on_waiting("load")]),
+            by("a", map_index=1),
+        ),
         (by("a", due_in_hours=DAY), by("b", source="b.csv")),
     ],
 )
@@ -216,10 +220,14 @@ def test_another_task_hides_no_trouble(ledger, judged, troubled, other):
     assert judged("rejected").state == "loaded"
 
 
-def test_a_failed_extract_counts_until_the_load_that_waited_for_it_has_run(ledger, judged):
-    for task in ("eu", "us"):
+@pytest.mark.parametrize("earlier_tasks", [("eu", "us"), ("us",), ()])
+def test_a_failed_extract_counts_until_the_load_that_waited_for_it_has_run(
+    ledger, judged, earlier_tasks
+):
+    for task in earlier_tasks:
         ledger.add("t", **by("a", "before", task))
-    ledger.add("t", status="failed", source="task extract_eu", **by("a", task="extract_eu"))
+    missed = {"status": "failed", "source": "task extract_eu", "notes": [note_on_waiting("eu")]}
+    ledger.add("t", **missed, **by("a", task="extract_eu"))
     ledger.add("t", **by("a", task="us"))
     assert judged().state == "failed"
     ledger.add("t", **by("a", task="eu"))
@@ -249,3 +257,40 @@ def test_a_job_outside_airflow_stays_failed_until_its_source_loads(ledger, judge
     assert (judged("job").state, judged("by_hand").state) == ("failed", "loaded")
     ledger.add("job", status="skipped", source="eu/*.csv")
     assert judged("job").state == "loaded"
+
+
+def run_jobs(ledger, *jobs):
+    """Each job loads its source, with the day in place of {}, on each of its days before today."""
+    for day in reversed(range(30)):
+        for source, days in jobs:
+            if day in days:
+                ledger.add("t", 1 + DAY * day, source=source.format(day))
+
+
+@pytest.mark.parametrize(
+    ("stopped", "running"),
+    [("eu/*.csv", "us/*.csv"), ("shop1.csv", "shop2.csv"), ("eu_{}.csv", "us_{}.csv")],
+)
+def test_a_job_outside_airflow_that_stops_is_late_though_another_runs(
+    pg, ledger, judged, stopped, running
+):
+    run_jobs(ledger, (stopped, range(9, 20)), (running, range(20)), ("correction.csv", [3]))
+    assert judged().lateness == (
+        f"No load like that of {stopped.format(9)} for 9 days, where one usually comes within 24 h."
+    )
+    history.prune(pg.connection, LoadFilter(table_name="t"), days=0)
+    assert judged().state == "loaded"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        ("us.csv", range(5)),
+        ("weekly.csv", range(1, 30, 7)),
+        ("by_hand.csv", (12, 14, 20)),
+        ("before_the_move.csv", range(20, 30)),
+    ],
+)
+def test_sources_that_are_due_later_or_never_are_not_late(ledger, judged, other):
+    run_jobs(ledger, ("eu.csv", range(20)), other)
+    assert judged().state == "loaded"

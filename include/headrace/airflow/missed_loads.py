@@ -19,6 +19,7 @@ from headrace.postgres import catalog, history, ledger
 from headrace.postgres.connection import Connection, connect
 from headrace.postgres.history import LoadFilter
 from headrace.postgres.ledger.missed import record_missed
+from headrace.postgres.writers import note_on_waiting
 from headrace.report import Report
 from headrace.table_names import split_table
 
@@ -27,7 +28,9 @@ log = logging.getLogger(__name__)
 _LONGEST_REASON = 4000
 
 
-def record(instance: Any, planned: list[PlannedLoad], error: BaseException | None) -> None:
+def record(
+    instance: Any, planned: dict[PlannedLoad, list[str]], error: BaseException | None
+) -> None:
     """Add a failed entry for each table, or one for nothing new if there is no error."""
     by_connection = defaultdict(list)
     for load in planned:
@@ -38,6 +41,7 @@ def record(instance: Any, planned: list[PlannedLoad], error: BaseException | Non
             with connect(postgres_dsn(conn_id)) as connection:
                 for load in its_loads:
                     if report := _report(connection, instance, load, failed=error is not None):
+                        report.notes = list(map(note_on_waiting, planned[load]))
                         _add_entry(connection, instance, report, error)
         except HeadraceError as cause:
             log.info("The ledger of %s was not told of this task: %s", conn_id, cause.problem)

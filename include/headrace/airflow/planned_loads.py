@@ -29,15 +29,19 @@ def plan(table: TableName, conn_id: str | None, options: Mapping[str, Any]) -> l
     return [PlannedLoad(table, conn_id, options.get("mode"))]
 
 
-def depending_on(task: Any) -> list[PlannedLoad]:
-    """The loads of the task itself, and of every task that cannot run without it."""
+def depending_on(task: Any) -> dict[PlannedLoad, list[str]]:
+    """The loads of the task and of every task that cannot run without it, with their tasks' ids."""
     reached, waiting = {task.task_id: task}, [task]
     while waiting:
         for later in waiting.pop().downstream_list:
             if later.task_id not in reached and later.trigger_rule in _NEEDS_UPSTREAM:
                 reached[later.task_id] = later
                 waiting.append(later)
-    return list(dict.fromkeys(load for each in reached.values() for load in _planned_by(each)))
+    loads: dict[PlannedLoad, list[str]] = {}
+    for task_id, each in reached.items():
+        for load in _planned_by(each):
+            loads.setdefault(load, []).append(task_id)
+    return loads
 
 
 def _planned_by(task: Any) -> Iterator[PlannedLoad]:

@@ -66,7 +66,7 @@ class KnownFiles:
         if self.state.earlier_rows is EarlierRows.GONE:
             return {}
         unknown = [f for f in self._files if f.locations and not self.has_fingerprint_of(f)]
-        entries = {}
+        entries: dict[int | None, LoadedFile] = {}
         for first in range(0, len(unknown), _FILES_AT_ONCE):
             entries |= {e.id: e for e in self._look_up(unknown[first : first + _FILES_AT_ONCE])}
         found = defaultdict(list)

@@ -10,6 +10,7 @@ from headrace import expectations
 from headrace.postgres import history, writers
 from headrace.postgres.connection import Connection
 from headrace.postgres.history import Load, LoadFilter
+from headrace.postgres.jobs import Job
 from headrace.postgres.writers import RECENT_LOADS, Writer
 from headrace.time_words import ago, rough_length
 
@@ -100,6 +101,11 @@ def _judge(everyone: list[Writer]) -> TableHealth:
             if lateness := _lateness(writer):
                 name = f"{writer.last.dag_id}: " if writer.last.dag_id and everyone[1:] else ""
                 verdicts.append((State.LATE, writer.loaded or writer.last, name + lateness))
+        # One job outside Airflow that carries on must not hide another that has stopped.
+        if not any(writer.last.dag_id or writer.last.due_at for writer in regular):
+            for job in (job for writer in present for job in writer.jobs):
+                if lateness := _lateness_of_job(job):
+                    verdicts.append((State.LATE, job.loaded, lateness))
     # Finding nothing new says nothing about the rows of the load before, but a correction does.
     corrected = max((w.loaded.id for w in everyone if w.loaded and not w.last.dag_id), default=0)
     for writer in present:
@@ -146,9 +152,18 @@ def _lateness(writer: Writer) -> str | None:
         gap, is_late = gaps.longest, expectations.has_dried_up(gaps, silence)
     if not is_late:
         return None
-    return (
-        f"No load for {rough_length(silence)}, where one usually comes within {rough_length(gap)}."
-    )
+    return f"No load {_overdue(silence, gap)}"
+
+
+def _lateness_of_job(job: Job) -> str | None:
+    gap, now = expectations.usual_gap(job.gaps), datetime.now(UTC)
+    if not gap or now <= expectations.deadline_by_rhythm(job.carried_on_at, gap):
+        return None
+    return f"No load like that of {job.loaded.source} {_overdue(now - job.loaded.started_at, gap)}"
+
+
+def _overdue(silence: timedelta, gap: timedelta) -> str:
+    return f"for {rough_length(silence)}, where one usually comes within {rough_length(gap)}."
 
 
 def _shortfall(load: Load, past: Sequence[Load]) -> int | None:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from headrace.expectations import Gaps, usual_gap
-from headrace.postgres import history
+from headrace.postgres import history, jobs
 from headrace.postgres.connection import Connection
 from headrace.postgres.history import IS_TEMPORARY, LOADS, TABLE_EXISTS, Load, LoadFilter
+from headrace.postgres.jobs import FEWEST_LOADS_OF_A_JOB, Job, gaps_between
 
 RECENT_LOADS = 20
-_FEWEST_LOADS_OF_A_JOB = 3  # A source that was loaded less often may have been loaded by hand.
 
 
 @dataclass(eq=False)
@@ -22,6 +22,7 @@ class Writer:
     recent: list[Load]  # Without those that found nothing new.
     runs: list[Load]  # Every entry of the DAG runs that made `last` and `loaded`.
     failed_job: Load | None  # Outside Airflow, the last entry of a source that keeps being loaded.
+    jobs: list[Job]  # Outside Airflow, the sources that keep being loaded.
     gaps: Gaps | None
     table_exists: bool
     parent: tuple[str, str] | None
@@ -46,19 +47,7 @@ class Writer:
         """A failure in the last run. The task that ends last must not hide another that failed."""
         run = [entry for entry in self.runs if entry.run_id == self.last.run_id] or [self.last]
         failed = (entry for entry in _last_of_each_task(run) if entry.status == "failed")
-        return next((entry for entry in failed if not self._was_made_good(entry, run)), None)
-
-    def _was_made_good(self, failure: Load, run: list[Load]) -> bool:
-        """A task that failed before a load adds no entry once it works, but the loads then do."""
-        if failure.source != f"task {failure.task_id}" or failure is self.last:
-            return False
-        if failure.map_index != -1 and any(
-            e.task_id == failure.task_id and e.status == "loaded" for e in self.recent
-        ):
-            return False  # This is a share of a loading task, which would have added an entry.
-        earlier = [e for e in self.recent if e.run_id != failure.run_id and e.status == "loaded"]
-        expected = {entry.task_id for entry in earlier if entry.run_id == earlier[0].run_id}
-        return expected <= {entry.task_id for entry in run if entry is not failure}
+        return next((entry for entry in failed if not _was_made_good(entry, run)), None)
 
     def took_over_from(self, other: "Writer") -> bool:
         """Whether this DAG began after `other` stopped and reads its source, as after a rename."""
@@ -72,8 +61,10 @@ def by_table(connection: Connection, selection: LoadFilter) -> list[list[Writer]
     rows = connection.execute(_summary(selection), selection.parameters).fetchall()
     ids = {id for row in rows for id in (*row[1:4], *row[4], *row[5]) if id is not None}
     loads = {load.id: load for load in history.loads(connection, selection.narrowed(ids=[*ids]))}
+    jobs_of = jobs.by_table(connection, selection)
     found = defaultdict(list)
     for first, last, loaded, failed_job, recent, runs, exists, parent, *gaps in rows:
+        table = loads[last].table_schema, loads[last].table_name
         writer = Writer(
             first_id=first,
             last=loads[last],
@@ -81,12 +72,29 @@ def by_table(connection: Connection, selection: LoadFilter) -> list[list[Writer]
             recent=[loads[id] for id in recent],
             runs=[loads[id] for id in runs],
             failed_job=loads.get(failed_job),
+            jobs=[] if loads[last].dag_id else jobs_of.get(table, []),
             gaps=None if gaps[0] is None else Gaps(*gaps),
             table_exists=exists,
             parent=parent and tuple(parent),
         )
-        found[writer.last.table_schema, writer.last.table_name].append(writer)
+        found[table].append(writer)
     return list(found.values())
+
+
+def _was_made_good(failure: Load, run: list[Load]) -> bool:
+    """A task that failed before a load adds no entry once it works, but one that waited does."""
+    return any(
+        entry.id > failure.id
+        and note_on_waiting(entry.task_id) in failure.notes
+        # Each share of a mapped task or group goes on without the others.
+        and (-1 in (entry.map_index, failure.map_index) or entry.map_index == failure.map_index)
+        for entry in run
+    )
+
+
+def note_on_waiting(task_id: str | None) -> str:
+    """Stored with a failure before a load, and compared as text, so its words must not change."""
+    return f"The task {task_id} was to load the table."
 
 
 def _last_of_each_task(entries: list[Load]) -> list[Load]:
@@ -101,6 +109,7 @@ def _summary(selection: LoadFilter) -> str:
     wanted = "true" if selection.table_name else f"not {IS_TEMPORARY}"
     own = f"""table_schema = l.table_schema and table_name = l.table_name
         and dag_id is not distinct from l.dag_id and {selection.condition}"""
+    loaded = f"select started_at from {LOADS} entry where {own} and status = 'loaded'"
     return f"""
         with latest as (
             select min(id) as first_id, max(id) as id,
@@ -114,7 +123,7 @@ def _summary(selection: LoadFilter) -> str:
                 select max(id) as id from {LOADS} entry where l.dag_id is null and {own}
                 group by source
                 having max(id) = max(id) filter (where status = 'failed')
-                    and count(*) filter (where status = 'loaded') >= {_FEWEST_LOADS_OF_A_JOB}
+                    and count(*) filter (where status = 'loaded') >= {FEWEST_LOADS_OF_A_JOB}
             ) jobs),
             array(select id from {LOADS} entry where {own} and status <> 'skipped'
                   order by id desc limit {RECENT_LOADS}),
@@ -123,14 +132,7 @@ def _summary(selection: LoadFilter) -> str:
                   order by id desc),
             {TABLE_EXISTS},
             (select array[table_schema, table_name] from headrace.loads where id = l.parent_id),
-            gaps[cardinality(gaps) / 2 + 1], gaps[1], coalesce(gaps[2], gaps[1]), total
+            rhythm.*
         from latest join {LOADS} l using (id),
-        lateral (
-            select array_agg(gap order by gap desc) as gaps, sum(gap) as total from (
-                select started_at, started_at - lead(started_at) over newest_first as gap,
-                    row_number() over newest_first as age
-                from {LOADS} entry where {own} and status = 'loaded'
-                window newest_first as (order by started_at desc)) loaded
-            where gap is not null and (started_at > loaded_at - interval '5 weeks' or age <= 12)
-        ) rhythm
+        lateral ({gaps_between(loaded, "loaded_at")}) rhythm
         order by l.table_schema, l.table_name, l.id desc"""
