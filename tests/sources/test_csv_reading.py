@@ -197,3 +197,10 @@ def test_a_clean_file_is_not_searched_for_extra_rows(pg, monkeypatch, note):
     monkeypatch.delattr("headrace.sources.layout.extra_rows.find_extra_rows")
     report = pg.load("id,note,n\n" + "".join(f"{i},{note},{i}.5\n" for i in range(50)))
     assert report.rows_inserted == 50
+
+
+def test_only_the_lines_that_are_loaded_need_to_decode(pg):
+    assert "line 2" in pg.refusal(b"Made by Acme\nday,n\xae\n2026-01-01,1\n2026-01-02,2\n")
+    assert "line 4" in pg.refusal(b"Made by Acme\xae\nday,n\n2026-01-01,1\n2026-01-02,\xae\n")
+    pg.load(b"Made by Acme\xae\nday,n\n2026-01-01,1\n2026-01-02,2\n")
+    assert pg.rows() == [("2026-01-01", "1"), ("2026-01-02", "2")]

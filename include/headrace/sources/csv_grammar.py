@@ -18,6 +18,7 @@ from headrace import arrays
 
 _LINE_END = rb"(?:\r\n|\n|\r)"
 _WINDOW_BYTES = 4 << 20  # Quotes are located this much at a time, as each takes 8 bytes to note.
+_TAIL_BYTES = 1 << 15
 _LONGEST_SHOWN = 100_000  # The csv module refuses a cell much longer than this.
 
 
@@ -137,10 +138,13 @@ class Grammar:
                 return None
             if start + len(window) == end and (inside + len(quotes)) % 2 == 0:
                 return end
-            line_ends = arrays.find_bytes(window, b"\r\n")
-            record_ends = line_ends[(quotes.searchsorted(line_ends) + inside) % 2 == 0]
-            if len(record_ends):
-                length = start + int(record_ends[-1]) + 1
+            # The last record nearly always ends close to the window's end, so that is tried first.
+            for skip in (max(len(window) - _TAIL_BYTES, 0), 0):
+                line_ends = arrays.find_bytes(window[skip:], b"\r\n") + skip
+                record_ends = line_ends[(quotes.searchsorted(line_ends) + inside) % 2 == 0]
+                if len(record_ends):
+                    length = start + int(record_ends[-1]) + 1
+                    break
             inside = (inside + len(quotes)) % 2
         return length
 

@@ -77,11 +77,11 @@ class Text:
         return rest if rest.endswith((b"\n", b"\r")) or not rest else rest + b"\n", True
 
     def skip_to(self, line: float) -> int:
-        """Drop everything above `line`, and return how many lines that was."""
+        """Drop everything above `line`, whatever its bytes, and return how many lines that was."""
         first = self.line
         while self.line < line and (self.buffer or not self.ended):
             if end := min(last_line_end(self), self.offset_of(line)):
-                self.take(end)
+                self._advance(end)
             else:
                 self.fill()
         return self.line - first
@@ -104,13 +104,17 @@ class Text:
         self._read_more(min(max(self._step, len(self.buffer)), room))
 
     def take(self, size: int) -> bytes:
-        taken, self.buffer = self.buffer[:size], self.buffer[size:]
+        line, taken = self.line, self._advance(size)
         if not taken.isascii():
-            self._check(taken)
-        if lines := count_lines(taken):
-            self.line += lines
-            self._line_bytes = len(taken) // lines
+            self._check(taken, line)
         return taken
+
+    def _advance(self, size: int) -> bytes:
+        passed, self.buffer = self.buffer[:size], self.buffer[size:]
+        if lines := count_lines(passed):
+            self.line += lines
+            self._line_bytes = len(passed) // lines
+        return passed
 
     def place(self, offset: int = 0) -> Place:
         return Place(self.name, self.line + count_lines(self.buffer[:offset]), unit=self.unit)
@@ -138,14 +142,14 @@ class Text:
         except UnicodeError:  # UTF-16 without a byte-order mark.
             raise self._undecodable(self.line) from None
 
-    def _check(self, taken: bytes) -> None:
+    def _check(self, taken: bytes, line: int) -> None:
         try:  # Arrow checks several times as fast as Python decodes.
             arrays.from_offsets(taken, np.array([0, len(taken)]), pa.string()).validate(full=True)
         except pa.ArrowInvalid:
             try:
                 taken.decode()
             except UnicodeDecodeError as error:
-                raise self._undecodable(self.line + count_lines(taken[: error.start])) from None
+                raise self._undecodable(line + count_lines(taken[: error.start])) from None
 
     def _undecodable(self, line: int) -> Refused:
         return Refused(
