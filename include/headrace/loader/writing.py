@@ -1,11 +1,13 @@
 """One try at writing a load's tables by a given set of plans."""
 
+import math
 import pickle
+import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, NamedTuple
 
 from headrace.errors import Refused
@@ -19,6 +21,8 @@ from headrace.postgres.stage import EncodedRows
 from headrace.postgres.writer import RefusedRow, Route, TableWriter, can_copy
 from headrace.schema.plan import Plan
 from headrace.scratch import Spool
+
+_SHARE_FOR_ROUND_TRIPS = 0.05
 
 
 class SliceChoice(NamedTuple):
@@ -57,23 +61,34 @@ class Writing:
         self._slices: Slices | None = None
         self._slice_sizes: guards.SliceSizes = {}
 
-    def send(self, groups: Iterable[EncodedGroup], spool: Spool) -> None:
-        """A connection has one COPY at a time, so the children's rows wait on disk."""
+    def send(self, groups: Iterator[EncodedGroup], spool: Spool) -> None:
+        """A connection has one COPY at a time, so children wait on disk for their turn."""
         main, *children = self.writers
         with ExitStack() as stack:
             waiting = [stack.enter_context(spool().open("w+b")) for _ in children]
 
-            def main_rows() -> Iterator[EncodedRows]:
-                for group in groups:
+            def main_rows(first: EncodedGroup) -> Iterator[EncodedRows]:
+                began = time.monotonic()
+                for group in chain([first], groups):
                     for number, file in enumerate(waiting, 1):
                         pickle.dump(group.rows[number], file, pickle.HIGHEST_PROTOCOL)
                         self._sizes[number] += group.sizes[number]
                     if group.rows[0]:
                         yield group.rows[0]
+                    if time.monotonic() - began > self._seconds_per_turn():
+                        return
 
-            main.send(main_rows())
-            for writer, file in zip(children, waiting, strict=True):
-                writer.send(filter(None, _unpickled(file)))
+            for first in groups:
+                main.send(main_rows(first))
+                for writer, file in zip(children, waiting, strict=True):
+                    writer.send(filter(None, _unpickled(file)))
+
+    def _seconds_per_turn(self) -> float:
+        """Frequent turns let Postgres write children while we read, but each costs round trips."""
+        if len(self.writers) == 1 or not all(each.can_send_in_parts for each in self.writers):
+            return math.inf
+        round_trips = 2 * len(self.writers)
+        return round_trips * self._mode.transaction.round_trip_seconds / _SHARE_FOR_ROUND_TRIPS
 
     def choose_slices(self, choose: ChooseSlices | None, sources: Mapping[str, int]) -> None:
         """Without `choose`, the slices are those that the staged rows lie in."""
@@ -123,7 +138,9 @@ class Writing:
 
 
 def _unpickled(file: IO[bytes]) -> Iterator[EncodedRows | None]:
+    """What was written up to the file's position, which is then at the start again."""
     end = file.tell()
     file.seek(0)
     while file.tell() < end:
         yield pickle.load(file)
+    file.seek(0)

@@ -1,5 +1,6 @@
 """The one transaction of a load: its locks, its savepoints and its commit."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -56,6 +57,7 @@ class LoadTransaction:
     def __init__(self, connection: Connection, lock_timeout: float) -> None:
         self.connection = connection
         self.commit_state = CommitState.NOT_SENT
+        self.round_trip_seconds = math.inf  # The quickest that the server has begun a COPY.
         self._lock_timeout = lock_timeout
         self._queued: list[Statement] = []
         self._numbers = count(1)
@@ -126,7 +128,9 @@ class LoadTransaction:
         template = "copy {table} ({columns}) from stdin (format binary, freeze {freeze})"
         statement = compose(template, table=table, columns=listed(columns), freeze=freeze)
         cursor = self.flushed_connection().cursor()
+        asked_at = time.monotonic()
         with cursor.copy(statement) as copy:
+            self.round_trip_seconds = min(self.round_trip_seconds, time.monotonic() - asked_at)
             copy.write(wire.SIGNATURE)
             for payload in payloads:
                 copy.write(payload.data)

@@ -115,10 +115,19 @@ class TableWriter:
             )
         return EncodedRows(tuple(values), payload, int(positions[0]), int(positions[-1]))
 
+    @property
+    def can_send_in_parts(self) -> bool:
+        """A trigger or a foreign key, which acts when a COPY ends, could tell the difference."""
+        facts = self._target.facts
+        return self._stage is not None or not (facts.has_triggers or facts.has_constraints)
+
     def send(self, batches: Iterable[EncodedRows]) -> None:
         for columns, alike in groupby(batches, attrgetter("columns")):
             if self._stage:
-                self._staged.append(self._stage.copy(columns, alike))
+                rows = self._stage.copy(columns, alike)
+                if self._staged and self._staged[-1].columns == rows.columns:
+                    rows = replace(rows, first=self._staged.pop().first)
+                self._staged.append(rows)
             else:
                 freeze = self._destination is Destination.FRESH_TABLE
                 payloads = map(attrgetter("payload"), alike)
