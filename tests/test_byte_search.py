@@ -24,6 +24,8 @@ def test_bytes_and_lines_are_found_across_windows(size):
 
         assert arrays.count_byte(data, b"a") == data.count(b"a")
         assert list(arrays.find_bytes(data, b"ab")) == [i for i in range(size) if data[i] in b"ab"]
+        pairs = [i for i in range(size) if data[i : i + 2] == b"ab"]
+        assert list(arrays.find_pair(data, b"ab")) == pairs
         assert count_lines(data) == len(lines)
         assert list(line_starts(data)) == [len(b"".join(lines[:n])) for n in range(len(lines) + 1)]
 
@@ -49,5 +51,12 @@ def test_the_first_point_of_each_cell_is_found(cells):
 @pytest.mark.parametrize("backslashes", range(5))
 def test_brackets_in_strings_stay_hidden_after_any_run_of_backslashes(backslashes):
     data = json.dumps(["\\" * backslashes, "\\" * backslashes + '"]', "\n[", []]).encode()
+
+    assert list(find_brackets(data)[0]) == [0, len(data) - 3, len(data) - 2, len(data) - 1]
+
+
+@pytest.mark.parametrize("length", [0, 61, 62, 63, 64, 127, 300])
+def test_a_string_hides_its_brackets_however_many_words_of_bits_it_spans(length):
+    data = json.dumps(["[" * length, "]" * length, {}]).encode()
 
     assert list(find_brackets(data)[0]) == [0, len(data) - 3, len(data) - 2, len(data) - 1]

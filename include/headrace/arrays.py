@@ -3,7 +3,7 @@
 pyarrow's own conversions import pandas if it is installed, which would double our start-up time.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 from operator import ior
 from typing import Any
@@ -34,20 +34,37 @@ def count_byte(data: bytes | Numbers, byte: bytes) -> int:
     return sum(int(np.count_nonzero(window == ord(byte))) for _, window in _windows(data))
 
 
+def is_any_of(raw: Numbers, wanted: bytes) -> Mask:
+    found: Mask = reduce(ior, (raw == byte for byte in wanted))
+    return found
+
+
 def find_bytes(data: bytes | Numbers, wanted: bytes) -> Numbers:
     """The positions of all the bytes that are among those wanted."""
+    return _positions((start, is_any_of(window, wanted)) for start, window in _windows(data))
+
+
+def find_pair(data: bytes, pair: bytes) -> Numbers:
+    """The positions at which the first of two bytes is followed by the second."""
+    return _positions(
+        (start, (window[:-1] == pair[0]) & (window[1:] == pair[1]))
+        for start, window in _windows(data, overlap=1)
+    )
+
+
+def _positions(masks: Iterable[tuple[int, Mask]]) -> Numbers:
     found = []
-    for start, window in _windows(data):
-        positions = reduce(ior, (window == byte for byte in wanted)).nonzero()[0]
+    for start, mask in masks:
+        positions = mask.nonzero()[0]
         positions += start
         found.append(positions)
     return found[0] if len(found) == 1 else np.concatenate(found)
 
 
-def _windows(data: bytes | Numbers) -> Iterator[tuple[int, Numbers]]:
+def _windows(data: bytes | Numbers, overlap: int = 0) -> Iterator[tuple[int, Numbers]]:
     raw = np.frombuffer(data, np.uint8)
     for start in range(0, max(len(raw), 1), WINDOW_BYTES):
-        yield start, raw[start : start + WINDOW_BYTES]
+        yield start, raw[start : start + WINDOW_BYTES + overlap]
 
 
 def from_numpy(values: Numbers, arrow_type: pa.DataType | None = None) -> pa.Array:

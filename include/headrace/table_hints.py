@@ -22,6 +22,10 @@ class TableHints:
         """Whether an object at this path is stored whole, in the key's own column."""
         return False
 
+    def becomes_a_table(self, path: KeyPath) -> bool:
+        """Whether an array's elements will be read as records, and so need no check beforehand."""
+        return False
+
     def column_kind(self, path: KeyPath) -> ColumnKind:
         return ColumnKind.MISSING
 

@@ -51,7 +51,10 @@ class FamilyMember:
         options = (
             msgspec.structs.replace(self.options, types=types | whole) if whole else self.options
         )
-        return hints_for(self.state.definition(), options)
+        # A name that `rename` gives to some key may not mean the key that is spelled like it.
+        spelled_out = (name for name in self.own_arrays if name not in options.rename.values())
+        child_arrays = {tuple(name.split(".")) for name in spelled_out}
+        return hints_for(self.state.definition(), options, child_arrays)
 
 
 def members_of(states: Mapping[str, LedgerState], options: Options) -> list[FamilyMember]:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from headrace.batch import Header
@@ -12,13 +12,17 @@ from headrace.schema.table import JSONS, TEXTS, TableDefinition
 from headrace.table_hints import ColumnKind, KeyPath, TableHints
 
 
-def hints_for(table: TableDefinition, options: Options) -> TableHints:
-    return _HintsFromTable(table, options)
+def hints_for(
+    table: TableDefinition, options: Options, child_arrays: Collection[KeyPath] = ()
+) -> TableHints:
+    return _HintsFromTable(table, options, child_arrays)
 
 
 class _HintsFromTable(TableHints):
-    def __init__(self, table: TableDefinition, options: Options) -> None:
-        self._table, self._options = table, options
+    def __init__(
+        self, table: TableDefinition, options: Options, child_arrays: Collection[KeyPath]
+    ) -> None:
+        self._table, self._options, self._child_arrays = table, options, child_arrays
         self._column_names: dict[KeyPath, str | None] = {}
 
     def keeps_whole(self, path: KeyPath) -> bool:
@@ -28,6 +32,9 @@ class _HintsFromTable(TableHints):
         if name and not self._follows_source(name) and self._takes_objects(name):
             return True
         return self._options.nested_objects == "keep" and not self.has_columns_under(path)
+
+    def becomes_a_table(self, path: KeyPath) -> bool:
+        return path in self._child_arrays
 
     def column_kind(self, path: KeyPath) -> ColumnKind:
         if not (name := self._column_name(path)):

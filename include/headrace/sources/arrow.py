@@ -16,6 +16,7 @@ from headrace.errors import Refused, quoted
 from headrace.sources import text
 from headrace.sources.json_columns import JsonCells
 from headrace.sources.json_flattener import Flattener
+from headrace.sources.json_group import RecordGroup
 from headrace.sources.json_records import RecordChunk
 from headrace.sources.json_syntax import JsonStructure
 from headrace.sources.objects import to_json
@@ -118,7 +119,11 @@ def _flatten_json(
     """Dicts and maps fill the flattened columns that the table has, as JSON objects would."""
     opening = "".join(f"{{{json.dumps(key)}:" for key in path)
     records = (f"{opening}{cell or 'null'}{'}' * len(path)}".encode() for cell in cells.to_pylist())
-    for header, column in Flattener(hints).columns(RecordChunk.numbered(records, name, 1)).items():
+    group = RecordGroup([RecordChunk.numbered(records, name, 1)])
+    columns = Flattener(hints).columns(group)
+    if group.bad:
+        raise Refused(str(group.bad[0]))
+    for header, column in columns.items():
         if header.path[: len(path)] == path:
             yield Header(header.path), column
 

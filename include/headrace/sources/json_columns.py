@@ -1,9 +1,8 @@
 """A column of JSON values, each kept exactly as it was spelled."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from itertools import pairwise
-from operator import or_
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,9 @@ from headrace.arrays import Mask, Numbers
 from headrace.batch import Column
 from headrace.sources.json_syntax import JsonText, decode_strings
 
+# How any value but a string or null begins.
+_LITERAL_STARTS = b"tf[{-0123456789"
+
 
 class JsonCells:
     """Valid JSON values, which lie in `data` from `starts` to `ends`."""
@@ -25,9 +27,9 @@ class JsonCells:
 
     @classmethod
     def of(cls, values: Sequence[JsonText]) -> Self:
-        data = b"\0".join([*values, b""])  # Valid JSON never holds a bare NUL.
-        ends = arrays.find_bytes(data, b"\0")
-        return cls(data, np.append(0, ends + 1)[:-1], ends)
+        data = b"\0".join(values)  # Valid JSON never holds a bare NUL.
+        bounds = np.concatenate([[-1], arrays.find_bytes(data, b"\0"), [len(data)]])
+        return cls(data, bounds[: len(values)] + 1, bounds[1 : len(values) + 1])
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -42,12 +44,15 @@ class JsonCells:
 
     def starting(self, characters: bytes) -> Mask:
         """Which cells start with any of the characters. That tells their kind: n is null."""
-        found: Mask = reduce(or_, (self._first_bytes == each for each in characters))
-        return found
+        return arrays.is_any_of(self._first_bytes, characters)
+
+    def any_starts(self, characters: bytes) -> bool:
+        """As `starting(characters).any()`, which is asked often, at a tenth of the cost."""
+        return any(map(self._first_bytes.tobytes().__contains__, characters))
 
     def are_empty_objects(self) -> Mask:
         found = self.starting(b"{")
-        if found.any():
+        if self.any_starts(b"{"):
             found[found] = arrays.matches(self.select(found).spelled(), r"\{\s*\}")
         return found
 
@@ -64,24 +69,26 @@ class JsonCells:
         """The cells as a column. With `rows`, they are those rows of `size`, and the rest NULL."""
         if rows is None:
             rows, size = np.arange(len(self)), len(self)
-        strings, present = self.starting(b'"'), ~self.starting(b"n")
-        literal = present & ~strings
-        cells = _spread(self._unescaped(strings), rows, size)
-        if len(rows) < size or not present.all():
-            cells = arrays.only(cells, _spread_mask(present, rows, size))
+        cells = _spread(self._unescaped(), rows, size)
+        if len(rows) < size or self.any_starts(b"n"):
+            cells = arrays.only(cells, _spread_mask(~self.starting(b"n"), rows, size))
+        has_strings = self.any_starts(b'"')
+        is_mixed = has_strings and self.any_starts(_LITERAL_STARTS)
         return Column(
             cells,
-            dialect="json" if strings.any() else "literal",
-            literal=_spread_mask(literal, rows, size) if strings.any() and literal.any() else None,
-            declared="jsonb" if self.starting(b"[{").any() else None,
-            json=cache(lambda: _spread(self.spelled(), rows, size) if strings.any() else cells),
+            dialect="json" if has_strings else "literal",
+            literal=_spread_mask(~self.starting(b'"n'), rows, size) if is_mixed else None,
+            declared="jsonb" if self.any_starts(b"[{") else None,
+            json=cache(lambda: _spread(self.spelled(), rows, size) if has_strings else cells),
         )
 
-    def _unescaped(self, strings: Mask) -> pa.Array:
+    def _unescaped(self) -> pa.Array:
         cells = self.unquoted
-        if not (strings.any() and arrays.count_byte(arrays.content(cells), b"\\")):
+        if not (self.any_starts(b'"') and b"\\" in self.data):
             return cells
-        escaped = strings & (arrays.count_in_each(cells, b"\\") > 0)
+        escaped = self.starting(b'"') & (arrays.count_in_each(cells, b"\\") > 0)
+        if not escaped.any():
+            return cells
         listed = arrays.content(arrays.joined(self.select(escaped).spelled(), ","))
         decoded = arrays.strings(decode_strings(b"[%b]" % listed.tobytes()))
         return pc.replace_with_mask(cells, arrays.from_numpy(escaped), decoded)

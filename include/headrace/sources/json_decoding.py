@@ -101,14 +101,17 @@ class DecodedRecords:
 
     def _take_values(self, node: KeyNode, rows: Numbers, values: Sequence[JsonText]) -> int:
         cells = JsonCells.of(values)
-        objects = cells.starting(b"{")
-        opens = node.opens_objects and bool(objects.any())
-        if cells.starting(b"[" if opens and not node.keeps_whole else b"[{").any():
+        has_objects = cells.any_starts(b"{")
+        opens = node.opens_objects and has_objects
+        has_whole_objects = has_objects and (node.keeps_whole or not opens)
+        if has_whole_objects or (cells.any_starts(b"[") and not node.becomes_a_table):
             self._check_structure(cells, MAX_DEPTH - len(node.path))
         if opens:
+            objects = cells.starting(b"{")
             self._decode(node, rows[objects], b"\n".join(compress(values, objects.tolist())))
-        if (absent := cells.starting(b" ")).any():
-            rows, cells = rows[~absent], cells.select(~absent)
+        if cells.any_starts(b" "):
+            present = ~cells.starting(b" ")
+            rows, cells = rows[present], cells.select(present)
         if len(rows):
             self.values[node] = KeyValues(rows, cells)
         return 2 * len(rows) + count_quotes(cells.data)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from headrace import arrays
 from headrace.batch import Batch, Column, Header, check_width
-from headrace.errors import Refused, quoted
+from headrace.errors import quoted
 from headrace.schema.names import snake
 from headrace.sources import json_uniform
 from headrace.sources.json_decoding import DecodedRecords, KeyValues, MalformedRecordError
@@ -55,12 +55,12 @@ class Flattener:
                 batch.notes = _notes_on_lists(batch)
             yield batch
 
-    def columns(self, chunk: RecordChunk) -> dict[Header, Column]:
-        """The columns of records that belong to the rows of some other batch, and must be good."""
-        group = RecordGroup([chunk])
+    def columns(self, group: RecordGroup) -> dict[Header, Column]:
+        """The columns of records that belong to the rows of some other batch.
+
+        Afterwards the group tells which records were bad, and so are not in the columns.
+        """
         values = self._values_by_column(group)
-        if group.bad:
-            raise Refused(str(group.bad[0]))
         columns = _columns(values, 0, len(group.kept))
         return {node.header: column for node, column in zip(values, columns, strict=True)}
 
@@ -108,9 +108,10 @@ class Flattener:
         for node, (_, cells) in values.items():
             node.mark_seen(group.source)
             node.has_values = True
-            if not cells.starting(b"n{").all():
+            if not (node.has_other_values or cells.starting(b"n{").all()):
                 node.mark_other_values()
-            node.has_empty_objects |= bool(cells.are_empty_objects().any())
+            if cells.any_starts(b"{") and cells.are_empty_objects().any():
+                node.has_empty_objects = True
 
     def _column_nodes(self) -> list[KeyNode]:
         nodes = [node for node in self._root.descendants() if node.has_own_column()]

@@ -28,6 +28,7 @@ class KeyNode:
         self.leaves = 1  # Only the root keeps count.
         self.children: dict[str, KeyNode] = {}
         self.keeps_whole = bool(path) and hints.keeps_whole(path)
+        self.becomes_a_table = hints.becomes_a_table(path)
         # An object that is stored whole still fills those flattened columns that the table has.
         self.is_inside_whole: bool = bool(parent and (parent.keeps_whole or parent.is_inside_whole))
         self.opens_objects = (

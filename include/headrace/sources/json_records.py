@@ -33,11 +33,14 @@ class RecordChunk:
 
     @classmethod
     def numbered(
-        cls, records: Iterable[bytes], source: str, first_row: int, bad: Iterable[BadRow] = ()
+        cls, records: Iterable[JsonText], source: str, first_row: int, bad: Iterable[BadRow] = ()
     ) -> Self:
         """Records that were put together by us, and so have numbers instead of lines."""
-        # Valid JSON has line ends only between its tokens, where they mean nothing.
-        data = b"\0".join([*records, b""]).translate(bytes.maketrans(b"\0", b"\n"), b"\r\n")
+        listed = [*records, b""]
+        data = b"\n".join(listed)
+        if count_lines(data) >= len(listed) or b"\r" in data:
+            # Valid JSON has line ends only between its tokens, where they mean nothing.
+            data = b"\0".join(listed).translate(bytes.maketrans(b"\0", b"\n"), b"\r\n")
         return cls(Place(source, first_row, unit="row"), data, bad=list(bad))
 
     @property
@@ -70,6 +73,10 @@ class RecordChunk:
         if self.values is None:
             return self.data[: self.data.find(b"\n") + 1]
         return b"\n".join([*self.values[:1], b""])
+
+    @property
+    def is_all_objects(self) -> bool:
+        return self._lines_of_objects > 0
 
     @property
     def may_split_a_record(self) -> bool:

@@ -52,11 +52,24 @@ def _without_escapes(data: bytes) -> Numbers:
     return raw
 
 
+def _inside_strings(raw: Numbers) -> Mask:
+    """Which bytes have an odd number of quotes up to and including themselves.
+
+    The running count is kept in bits, 64 bytes to a word, which is some twenty times as fast.
+    """
+    quotes = np.packbits(raw == _QUOTE, bitorder="little")
+    words = np.zeros(len(quotes) // 8 + 1, "<u8")
+    words.view(np.uint8)[: len(quotes)] = quotes
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << np.uint64(shift)
+    ends_inside = np.bitwise_xor.accumulate(words >> np.uint64(63))
+    words[1:] ^= -ends_inside[:-1]
+    return np.unpackbits(words.view(np.uint8), count=len(raw), bitorder="little").view(bool)
+
+
 def _outside_strings(raw: Numbers, wanted: bytes) -> Numbers:
     """The positions of the `wanted` bytes that lie outside strings."""
-    positions = arrays.find_bytes(raw, wanted + b'"')
-    quotes = raw.take(positions) == _QUOTE
-    return positions.take(np.flatnonzero(~(quotes | np.logical_xor.accumulate(quotes))))
+    return np.flatnonzero(arrays.is_any_of(raw, wanted) & ~_inside_strings(raw))
 
 
 def _opens(brackets: Numbers) -> Mask:
@@ -82,25 +95,17 @@ class JsonStructure:
     def __init__(self, data: bytes) -> None:
         self._data = data
         raw = _without_escapes(data)
-        marks = arrays.find_bytes(raw, b'[]{}:"')
-        quotes = raw.take(marks) == _QUOTE
-        outside = np.flatnonzero(~(quotes | np.logical_xor.accumulate(quotes)))
-        characters = raw.take(marks.take(outside))
+        marks = _outside_strings(raw, b"[]{}:,")
+        characters = raw.take(marks)
         colons = np.flatnonzero(characters == _COLON)
-        brackets = np.flatnonzero(characters != _COLON)
-        self._bracket_positions = marks.take(outside.take(brackets))
+        is_bracket = characters > _COLON  # The comma comes before the colon in ASCII.
+        brackets = np.flatnonzero(is_bracket)
+        self._bracket_positions = marks.take(brackets)
         self._opens = _opens(characters.take(brackets))
         self._depths = np.cumsum(np.where(self._opens, 1, -1))
-        self._bracket_before_key = colons - np.arange(1, len(colons) + 1)
-
-        # A key's closing quote is the mark before its colon. Its opening quote is the mark before
-        # that, unless the key itself holds brackets or colons.
-        closing = outside.take(colons) - 1
-        opening = closing - 1
-        if not quotes.take(opening).all():
-            all_quotes = np.flatnonzero(quotes)
-            opening = all_quotes.take(all_quotes.searchsorted(closing) - 1)
-        self._key_starts, self._key_ends = marks.take(opening), marks.take(closing) + 1
+        self._bracket_before_key = is_bracket.cumsum(dtype=np.int32).take(colons) - 1
+        # A key, with any space around it, is all that lies between its colon and the mark before.
+        self._key_starts, self._key_ends = marks.take(colons - 1) + 1, marks.take(colons)
 
     def deeper_than(self, levels: int) -> Numbers:
         """The positions of the brackets that are nested more than `levels` deep."""
@@ -114,7 +119,7 @@ class JsonStructure:
         keys = decode_strings(f"[{','.join(spelled.dictionary.to_pylist())}]")
         key_numbers = arrays.to_numpy(spelled.indices, np.int32)
         numbers = {key: number for number, key in enumerate(keys)}
-        if len(numbers) < len(keys):  # One key is spelled in two ways, with and without escapes.
+        if len(numbers) < len(keys):  # One key is spelled with other spaces or escapes too.
             key_numbers = np.array([numbers[key] for key in keys]).take(key_numbers)
 
         pairs = self._containers().take(self._bracket_before_key) * len(keys) + key_numbers
@@ -151,8 +156,14 @@ def members_of(text: bytes) -> tuple[Sequence[str], Sequence[JsonText]]:
     return decode_strings(b"[%b]" % b",".join(items[::2])), items[1::2]
 
 
-def too_deep(place: Place) -> Refused:
-    return Refused(f"{place}: the JSON is nested more than {MAX_DEPTH} levels deep.")
+class NestedTooDeep(Refused):
+    place: Place
+
+
+def too_deep(place: Place) -> NestedTooDeep:
+    refusal = NestedTooDeep(f"{place}: the JSON is nested more than {MAX_DEPTH} levels deep.")
+    refusal.place = place
+    return refusal
 
 
 class SyntaxFault(NamedTuple):

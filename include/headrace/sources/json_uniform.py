@@ -37,9 +37,7 @@ def split(data: bytes, first: bytes) -> dict[KeyPath, JsonCells] | None:
     *leads, tail = template
     # Each key ends with a quote and a colon. If a string holds those too, the positions come out
     # wrong, the template is not found at them, and the shortcut is not taken.
-    raw = np.frombuffer(data, np.uint8)
-    before_colons = arrays.find_bytes(raw[1:], b":")
-    key_ends = before_colons.compress(raw.take(before_colons) == ord('"'))
+    key_ends = arrays.find_pair(data, b'":')
     keys = np.cumsum([lead.count(b'":') for lead in leads])
     if not len(key_ends) or len(key_ends) % keys[-1]:
         return None

@@ -23,7 +23,9 @@ from headrace.schema import names
 from headrace.schema.spellings import NULL_WORDS
 from headrace.sources import json_shapes
 from headrace.sources.json_flattener import Flattener
+from headrace.sources.json_group import RecordGroup
 from headrace.sources.json_records import RecordChunk
+from headrace.sources.json_syntax import NestedTooDeep, too_deep
 from headrace.table_hints import TableHints
 
 _ARRAYS = msgspec.json.Decoder(list[Raw])
@@ -58,6 +60,8 @@ class ArraySplitter:
         """The parent's rows without the array, and the child's rows."""
         batch = parent.batch
         found = positions_after_renaming(self._path, batch.headers, self._parent_options)
+        # A key with a dot in it yields to a path of keys, whose arrays the reader has not checked.
+        found.sort(key=lambda position: not self._is_spelled_out(batch.headers[position]))
         lists: list[list[Raw]] = []
         rows = np.arange(0)
         bad: dict[int, BadRow] = {}
@@ -72,12 +76,20 @@ class ArraySplitter:
         lengths = np.fromiter(map(len, lists), np.int64, len(lists))
         parent_rows = np.repeat(rows, lengths)
         positions = np.arange(len(parent_rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        try:
+            own, bad_elements = self._element_columns(lists, batch.source)
+        except NestedTooDeep as error:
+            raise too_deep(batch.locate(int(parent_rows[error.place.line - 1]))) from None
+        for element, reason in bad_elements.items():
+            row = int(parent_rows[element])
+            bad.setdefault(row, BadRow(batch.locate(row), reason))
+        if bad_elements:
+            parent_rows, positions = np.delete([parent_rows, positions], list(bad_elements), 1)
 
         outer = len(self._position_names) - 1
         taken = arrays.from_numpy(parent_rows)
         numbers = [column.values.take(taken) for column in batch.columns[:outer]]
         numbers.append(arrays.from_numpy(positions + 1))
-        own = self._element_columns(lists, batch.source)
         child = Batch(
             layout="child",
             headers=(*(Header((name,)) for name in self._position_names), *own),
@@ -93,6 +105,9 @@ class ArraySplitter:
             replace(parent, batch=without_columns(batch, found[:1])),
             TableBatch(child, to_source[parent_rows], {}, bad_source_rows, bool(found)),
         )
+
+    def _is_spelled_out(self, header: Header) -> bool:
+        return header.path == tuple(self._path.split("."))
 
     def _refuse_if_inside_an_array(self, batch: Batch) -> None:
         for header, column in zip(batch.headers, batch.columns, strict=True):
@@ -172,27 +187,27 @@ class ArraySplitter:
             "`for_each`.",
         )
 
-    def _element_columns(self, lists: list[list[Raw]], source: str) -> dict[Header, Column]:
+    def _element_columns(
+        self, lists: list[list[Raw]], source: str
+    ) -> tuple[dict[Header, Column], dict[int, str]]:
+        """The columns of the good elements, and what is wrong with the others, by their number."""
         elements: list[Raw | bytes] = list(chain.from_iterable(lists))
         if not elements:  # A planner expects a batch to have the headers of the one before it.
-            return dict.fromkeys(self._headers, Column(pa.nulls(0, pa.string()), "literal"))
+            return dict.fromkeys(self._headers, Column(pa.nulls(0, pa.string()), "literal")), {}
         chunk = RecordChunk.numbered(elements, source, 1)
-        if not _are_all_objects(chunk.data):
+        if not chunk.is_all_objects:
             wrapped = (e if bytes(e)[:1] == b"{" else b'{"value":%b}' % e for e in elements)
             chunk = RecordChunk.numbered(wrapped, source, 1)
-        columns = self._flattener.columns(chunk)
+        columns = self._flattener.columns(group := RecordGroup([chunk]))
         self._headers = list(map(self._apart_from_ours, columns))
-        return dict(zip(self._headers, columns.values(), strict=True))
+        bad = {row.place.line - 1: row.reason for row in group.bad}
+        return dict(zip(self._headers, columns.values(), strict=True)), bad
 
     def _apart_from_ours(self, header: Header) -> Header:
         """An element's own `position` or `parent_id` gets a suffix, as a repeated header does."""
         if names.snake(header.text) not in self._reserved:
             return header
         return header._replace(path=(*header.path[:-1], f"{header.path[-1]}_2"))
-
-
-def _are_all_objects(lines: bytes) -> bool:
-    return lines.count(b"\n") == lines.count(b"\n{") + lines.startswith(b"{")
 
 
 def _plain_members(members: Mapping[str, object]) -> list[tuple[str, object]]:
