@@ -24,6 +24,7 @@ def advice(message):
         (PEOPLE, "Stadt,Fluss\nBonn,Rhein\n"),
         (PEOPLE, "Carrier,Iata\nFinnair,AY\n"),
         (PEOPLE, "Desk,Inbox\nSales,sales@example.com\n"),
+        (PEOPLE, "Stadt,Land\nBonn,Hessen\n"),
         (MAILS, "Gadget,Builder\nLamp,Acme\n"),
         ("who,does,at\nAnn,cook,inn\nBo,vet,zoo\n", "gadget,hue,finish\nLamp,red,matt\n"),
     ],
@@ -41,6 +42,7 @@ def test_a_second_table_of_text_is_refused(pg, first, second):
         (PEOPLE, "Di,Mexico City\nEd,Graz\n"),
         (PEOPLE, "Di,New York\nEd,San Jose\n"),
         (PEOPLE, "Di,Graz\n\nEd,Linz\nFlo,Wels\n"),
+        (PEOPLE, "Di,Graz\n\nEd,Linz\n\nFlo,Wels\nGus,Sector 7\n"),
         (MAILS, "Cyd,unknown\nDi,di@example.com\n"),
         (MAILS, "Cyd,cy@example.com\nDi,di@example.com\n"),
         ("Name,Role\nAnn,Cook\nBo,Vet\n", "Cyd,Manager\nDi,Clerk\n"),
@@ -54,6 +56,11 @@ def test_a_blank_line_among_rows_of_text_is_skipped(pg, first, more):
     assert pg.load(f"{first}\n{more}").rows_inserted == len((first + more).split(",")) - 2
 
 
+def test_plain_names_are_seen_after_many_blank_lines(pg):
+    groups = "\nDi,Graz\n\nEd,Linz\n\nFlo,Wels\n"
+    assert "line 12: another table" in pg.refusal(f"{PEOPLE}{groups}\nAnimal,Sound\nCat,Meow\n")
+
+
 SHOPS = "shop,town,n,cost\nAda,Oslo,1,10\nLin,Rome,2,20\n"
 
 
@@ -65,6 +72,7 @@ SHOPS = "shop,town,n,cost\nAda,Oslo,1,10\nLin,Rome,2,20\n"
         "Total Wine,,7,",
         "TOTAL TOOLS LTD,Bern,3,30",
         "Total Wine,Bern,3,",
+        "Total (UK) Ltd,,7,5",
         "Total,Paris,7,50",
     ],
 )
@@ -91,6 +99,7 @@ def test_a_company_that_the_total_counts_is_data(pg, options, rows):
         SHOPS + "Total Sales,,9,99\n",
         SHOPS + "Total litres,,9,99\n",
         SHOPS + "TOTAL 2026,,9,99\n",
+        SHOPS + "Total (with tax),,9,99\n",
         SHOPS + "Total,All,9,99\n",
         SHOPS + "Total Nordics,,3,30\n",
         SHOPS + "Total Shop,Any,3,30\n",

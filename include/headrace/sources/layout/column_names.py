@@ -1,6 +1,7 @@
 """Tell column names from data where both are words, so that no number or date can show it."""
 
 import re
+from functools import lru_cache
 
 from headrace.sources.layout.rows import Row
 
@@ -40,17 +41,15 @@ _STAND_IN = (
 )
 
 
-def looks_like_names(row: Row, header: Row, above: list[Row], below: Row) -> bool:
-    """Whether a row among rows of text is a header. Each of its cells has a vote."""
+def share_of_names(row: Row, header: Row, above: list[Row], below: Row) -> float:
+    """How much a row among rows of text looks like a header, up to 1. Each cell has a vote."""
     if row.filled != header.filled or len(set(row.names)) < len(row.names):
-        return False
+        return 0
     if any(_repeats_a_cell(row, other) for other in (*above, below)):
-        return False
+        return 0
     votes = [_vote(position, row, header, above, below) for position in row.filled]
     roles = sum(name in _ROLES for name in row.names)
-    if sum(votes) > 0 or roles == len(votes):
-        return (sum(votes) + roles) * 3 >= len(votes)
-    return False
+    return (sum(votes) + roles) / len(votes) if sum(votes) > 0 or roles == len(votes) else 0
 
 
 def _repeats_a_cell(row: Row, other: Row) -> bool:
@@ -76,6 +75,7 @@ def _vote(position: int, row: Row, header: Row, above: list[Row], below: Row) ->
     return int(ends or starts)
 
 
+@lru_cache(maxsize=1024)
 def _is_usual_name(cell: str) -> bool:
     """Whether it is one such as `Product name` or `Home town`, unlike `Mexico City`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold())
@@ -97,6 +97,7 @@ def _style(cell: str) -> tuple[bool, ...]:
     return cell.islower(), *_marks(cell)
 
 
+@lru_cache(maxsize=1024)
 def _marks(cell: str) -> tuple[bool, ...]:
     """What sets codes, addresses and links apart from ordinary words."""
     return cell.isupper(), "@" in cell, "/" in cell, any(map(str.isdigit, cell))

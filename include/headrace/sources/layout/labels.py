@@ -17,7 +17,10 @@ _SUMMARY = (
 # Arrow's regular expressions have no word boundary for other scripts, so it is spelled out.
 TOTAL_WORDS = rf"(?i)(?:^|[\s(*-])(?:{_TOTAL})(?:$|[\s:(*-])|^\s*(?:{_SUMMARY}):?\s*$"
 _CONTAINS = re.compile(TOTAL_WORDS)
-_ONLY = rf"(?i)[\W_]*(?:{_TOTAL})(?: (?:général|general|geral))?(?:\s*(?::|\(|- ).*|[\W_]*)"
+_ONLY = (
+    rf"(?i)[\W_]*(?:{_TOTAL})(?: (?:général|general|geral))?"
+    r"(?:\s*\(.*\))?(?:\s*(?::|- ).*|[\W_]*)"
+)
 _LINE_START = re.compile(rf"\n[^\w\n]*+(?=\D)(?i:{_TOTAL})\b")
 _LONGEST_LABEL = 80
 # The words that reports put beside "Total" to say what is summed.

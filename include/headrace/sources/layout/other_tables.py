@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from headrace.errors import Refused
 from headrace.sources.layout.body import Role, TableBody
-from headrace.sources.layout.column_names import looks_like_names
+from headrace.sources.layout.column_names import share_of_names
 from headrace.sources.layout.rows import YEAR, CellKind, Row, are_pairs, names_values
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 
 _MOST_LISTED = 8
+_MOST_UNUSUAL_GAPS = 2
 
 OddRows = list[tuple[Row, Role]]  # Consecutive rows, none of which is surely data.
 
@@ -30,6 +31,7 @@ class TableList:
         self._tables = [_TableLines(self.first_line, body.header)]
         # In a list of names and values, any pair of words would pass for another table's header.
         self._is_list = not body.header and are_pairs(sample.rows)
+        self._gaps_seen = 0
 
     @property
     def has_several(self) -> bool:
@@ -84,7 +86,12 @@ class TableList:
         body = self._body
         if body.typed or not body.header or not body.is_set_apart(row):
             return False
-        return below is None or looks_like_names(row, body.header, body.others(row), below)
+        if below is None:
+            return True
+        # Where blank lines keep coming between groups of rows, some row has a weak sign by chance.
+        self._gaps_seen += 1
+        needed = 1 / 3 if self._gaps_seen <= _MOST_UNUSUAL_GAPS else 2 / 3
+        return share_of_names(row, body.header, body.others(row), below) >= needed
 
     def _follows_title(self, above: OddRows) -> bool:
         """In a table of only text, a blank line and a title are a sign of another table."""
