@@ -57,15 +57,35 @@ def test_new_readers_pass_while_a_change_of_columns_waits_for_a_long_one(pg):
     assert (load.result().rows_deleted, pg.rows()) == (1, [("2", "3")])
 
 
-def test_no_connection_is_held_while_the_source_is_fetched(pg):
-    ours = """select from pg_stat_activity
-              where application_name = 'headrace' and datname = current_database()"""
+OUR_SESSIONS = """select pid from pg_stat_activity
+                  where application_name = 'headrace' and datname = current_database()"""
+
+
+def test_no_connection_is_held_through_a_long_fetch(pg, monkeypatch):
+    monkeypatch.setattr("headrace.postgres.connection._IDLE_SECONDS", 0.1)
 
     def slow_records():
-        wait_for(lambda: not pg.connection.execute(ours).rowcount, "the load to hang up", 20)
+        wait_for(lambda: not pg.sql(OUR_SESSIONS), "the load to hang up", 20)
         yield {"id": 1}
 
     assert pg.load(slow_records()).rows_inserted == 1
+
+
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_a_short_fetch_keeps_its_connection_unless_the_server_drops_it(pg, monkeypatch, is_dropped):
+    monkeypatch.setattr("headrace.postgres.connection._IDLE_SECONDS", 600)
+    during_fetch, during_load = [], []
+
+    def records():
+        during_fetch.extend(pid for (pid,) in pg.sql(OUR_SESSIONS))
+        for pid in during_fetch if is_dropped else ():
+            pg.sql("select pg_terminate_backend(%s, 20000)", pid)
+        yield {"id": 1}
+
+    pg.load(records(), after=lambda connection: during_load.append(connection.info.backend_pid))
+    assert during_fetch
+    assert (during_load[0] in during_fetch) != is_dropped
+    assert pg.rows() == [("1",)]
 
 
 def test_a_role_without_temporary_tables_is_told_the_grant(dsn, db):

@@ -56,7 +56,7 @@ class LoadRun:
         types = types_named(connection, {type_name: type_name for type_name in named})
 
         if source.is_slow:
-            self._database.close()  # A server may drop a connection that stays idle for long.
+            self._database.release()
         source.fetch(self._peek)
 
         self._transaction = LoadTransaction(self._database.connection(), options.lock_timeout)
@@ -136,7 +136,7 @@ class LoadRun:
                 answer = question(self._read_state(transaction, self._table))
             else:
                 answer = question(LedgerState(transaction, TargetTable(self._table)))
-        self._database.close()
+        self._database.release()
         return answer
 
     def _record_and_commit(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from selectors import EVENT_READ, DefaultSelector
+from threading import Timer
 from typing import Any
 
 import psycopg
@@ -16,6 +18,7 @@ Connection = psycopg.Connection[TupleRow]
 # A retry may help after a lost connection, a deadlock, a lack of resources, a lock that was not
 # free, a shutdown, an I/O error, or a write to a standby that is about to be promoted.
 _TRANSIENT_STATES = ("08", "40", "53", "55P03", "57", "58", "25006")
+_IDLE_SECONDS = 5
 _DEFAULTS = {"connect_timeout": "15", "keepalives_idle": "30", "application_name": "headrace"}
 
 
@@ -37,16 +40,44 @@ class Database:
     def __init__(self, dsn: str) -> None:
         self._dsn = dsn
         self._connection: Connection | None = None
+        self._timer: Timer | None = None  # It runs while the connection is released.
 
     def connection(self) -> Connection:
+        if self._timer:
+            self._stop_timer()
+            if self._connection is not None and _was_dropped(self._connection):
+                self._hang_up()
         if self._connection is None:
             self._connection = _open(self._dsn)
         return self._connection
 
+    def release(self) -> None:
+        """Hang up unless the connection is wanted again soon, since a login takes round trips."""
+        self._stop_timer()
+        self._timer = Timer(_IDLE_SECONDS, self._hang_up)
+        self._timer.start()
+
     def close(self) -> None:
+        self._stop_timer()
+        self._hang_up()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer.join()
+            self._timer = None
+
+    def _hang_up(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
+
+
+def _was_dropped(connection: Connection) -> bool:
+    """A server speaks unasked to an idle session only to end it."""
+    with DefaultSelector() as selector:
+        selector.register(connection.fileno(), EVENT_READ)
+        return bool(selector.select(timeout=0))
 
 
 def _open(dsn: str) -> Connection:

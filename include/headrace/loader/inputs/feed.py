@@ -21,7 +21,7 @@ from headrace.sources.reader import FileReader
 class ApiInput(Input):
     """Loads the records that a subclass has fetched into `_file`."""
 
-    is_slow = False  # It always peeks before it fetches, and a peek hangs up.
+    is_slow = False  # It always peeks before it fetches, and a peek releases the connection.
     _file: files.File
 
     def __init__(self, job: Job, feed: Feed | FeedPerItem) -> None:
