@@ -44,12 +44,18 @@ def find_bytes(data: bytes | Numbers, wanted: bytes) -> Numbers:
     return _positions((start, is_any_of(window, wanted)) for start, window in _windows(data))
 
 
+def count_pair(data: bytes, pair: bytes) -> int:
+    """How often the first of two bytes is followed by the second."""
+    return sum(int(np.count_nonzero(mask)) for _, mask in _pairs(data, pair))
+
+
 def find_pair(data: bytes, pair: bytes) -> Numbers:
-    """The positions at which the first of two bytes is followed by the second."""
-    return _positions(
-        (start, (window[:-1] == pair[0]) & (window[1:] == pair[1]))
-        for start, window in _windows(data, overlap=1)
-    )
+    return _positions(_pairs(data, pair))
+
+
+def _pairs(data: bytes, pair: bytes) -> Iterator[tuple[int, Mask]]:
+    for start, window in _windows(data, overlap=1):
+        yield start, (window[:-1] == pair[0]) & (window[1:] == pair[1])
 
 
 def _positions(masks: Iterable[tuple[int, Mask]]) -> Numbers:

@@ -18,6 +18,7 @@ MAX_ROW_BYTES = 64 << 20
 _CHUNK_LINES = 40_000  # Short rows take many times their size in memory.
 _CHUNK_CELLS = 600_000  # So do short cells.
 _MANY_COLUMNS = 100
+_SHORT_BYTES = 1 << 11  # Below this, calling NumPy takes longer than the work.
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -159,7 +160,12 @@ class Text:
 
 
 def count_lines(data: bytes) -> int:
-    return len(line_starts(data)) - 1 if b"\r" in data else arrays.count_byte(data, b"\n")
+    if len(data) < _SHORT_BYTES:
+        return len((data + b".").splitlines()) - 1
+    feeds = arrays.count_byte(data, b"\n")
+    if b"\r" not in data:
+        return feeds
+    return feeds + arrays.count_byte(data, b"\r") - arrays.count_pair(data, b"\r\n")
 
 
 def line_starts(data: bytes) -> Numbers:
@@ -192,15 +198,15 @@ Piece = TypeVar("Piece", bound=_Piece)
 def gather(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     """Run small pieces of one kind together, so that many small files cost as little as one."""
     group: list[Piece] = []
-    size = 0
+    size, enough = 0, FIRST_CHUNK_BYTES // 2
     for piece in pieces:
         if group and piece.kind != group[0].kind:
             yield group
             group, size = [], 0
         group.append(piece)
         size += piece.size
-        if size >= FIRST_CHUNK_BYTES // 2:
+        if size >= enough or piece.size >= FIRST_CHUNK_BYTES // 2:
             yield group
-            group, size = [], 0
+            group, size, enough = [], 0, min(enough * 2, FIRST_CHUNK_BYTES * 2)
     if group:
         yield group
