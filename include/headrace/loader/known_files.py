@@ -63,8 +63,6 @@ class KnownFiles:
 
     @cached_property
     def _by_head(self) -> dict[str, list[LoadedFile]]:
-        if self.state.earlier_rows is EarlierRows.GONE:
-            return {}
         unknown = [f for f in self._files if f.locations and not self.has_fingerprint_of(f)]
         entries: dict[int | None, LoadedFile] = {}
         for first in range(0, len(unknown), _FILES_AT_ONCE):
@@ -112,6 +110,8 @@ class KnownFiles:
 
         A file that was packed in place also has those of its earlier name, unless that is in use.
         """
+        if not self._by_location:
+            return []
         former = self.at_location(file.location_in_format_1)
         locations = [*file.locations, *(_before_packing(file) - self._own_locations)]
         own = [entry for location in locations for entry in self.at_location(location)]
@@ -145,6 +145,8 @@ class KnownFiles:
 
     def sharing_content_with(self, file: File) -> list[LoadedFile]:
         """The entries that have the file's content, or that of one of its members."""
+        if self.state.earlier_rows is EarlierRows.GONE:
+            return []
         by_head = self._by_head
         heads = self._resavings[file].heads if file in self._resavings else set(file.heads)
         candidates = [entry for head in sorted(heads) for entry in by_head.get(head, ())]

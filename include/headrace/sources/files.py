@@ -4,7 +4,7 @@ import shutil
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -41,9 +41,9 @@ class File:
     is_local: bool = False
     format: Format | None = None  # Set for the files that we write ourselves.
     members_left_out: frozenset[int] = frozenset()  # The numbers of a zip's files not to read.
+    status: stat_result | None = None  # As the load first saw it, on this machine.
 
     _path: Path | None = None
-    _fingerprint_when_opened: str = ""
     # By the number of the member, or None for the file as it is stored.
     _digests: dict[int | None, str] = field(default_factory=dict)
     _outlines: list[int] = field(default_factory=list, init=False)
@@ -52,18 +52,22 @@ class File:
     def path(self) -> Path:
         if self._path is None:
             self._path = self.fetch()
+        if self.status is None:
             with reading(self.name):
-                self._fingerprint_when_opened = fingerprint_of(self._path.stat())
+                self.status = self._path.stat()
         return self._path
+
+    @property
+    def _first_status(self) -> stat_result:
+        return self.status or self.path.stat()
 
     @property
     def is_at_hand(self) -> bool:
         return self.is_local or self._path is not None
 
-    @cached_property
+    @property
     def size(self) -> int:
-        with reading(self.name):
-            return self.path.stat().st_size
+        return self._first_status.st_size
 
     @property
     def digest(self) -> str:
@@ -121,8 +125,10 @@ class File:
         digest = xxhash.xxh3_128()
 
         def read(size: int) -> bytes:
-            with reading(self.name):
+            try:
                 block = source(size)
+            except OSError as error:
+                raise _explained(error, self.name) from None
             digest.update(block)
             if len(block) < size:
                 self._digests[member] = digest.hexdigest()
@@ -144,12 +150,13 @@ class File:
         return File(self.name, lambda: path, is_local=True)
 
     def check_unchanged(self) -> None:
-        path = self.path
-        if not path.exists() or fingerprint_of(path.stat()) != self._fingerprint_when_opened:
-            raise Unavailable(
-                f"{self.name} changed while it was being loaded.",
-                "Load it again once it is complete.",
-            )
+        first = fingerprint_of(self._first_status)
+        with suppress(FileNotFoundError):
+            if fingerprint_of(self.path.stat()) == first:
+                return
+        raise Unavailable(
+            f"{self.name} changed while it was being loaded.", "Load it again once it is complete."
+        )
 
 
 def fingerprint_of(status: stat_result) -> str:
@@ -160,15 +167,18 @@ def fingerprint_of(status: stat_result) -> str:
 def reading(name: str) -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError:
-        raise NoFiles(f"There is no file {name}.", "Check the path.") from None
-    except PermissionError:
-        raise Refused(f"There is no permission to read {name}.") from None
     except OSError as error:
-        if is_disk_full(error):
-            raise  # Only our own temporary files are written, so the source is not to blame.
-        reason = error.strerror or type(error).__name__
-        raise Unavailable(f"Could not read {name}: {reason}.") from None
+        raise _explained(error, name) from None
+
+
+def _explained(error: OSError, name: str) -> Exception:
+    if isinstance(error, FileNotFoundError):
+        return NoFiles(f"There is no file {name}.", "Check the path.")
+    if isinstance(error, PermissionError):
+        return Refused(f"There is no permission to read {name}.")
+    if is_disk_full(error):
+        return error  # Only our own temporary files are written, so the source is not to blame.
+    return Unavailable(f"Could not read {name}: {error.strerror or type(error).__name__}.")
 
 
 def copied(stream: Stream, spool: Spool, location: str = "", fingerprint: str = "") -> File:

@@ -1,5 +1,6 @@
 """Find the files that paths, patterns and URLs mean."""
 
+import errno
 import glob
 import os
 import re
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
+from stat import S_ISLNK, S_ISREG
 from typing import IO, Any
 from urllib.parse import urlsplit
 
@@ -16,6 +18,9 @@ from headrace.scratch import Spool
 from headrace.sources import Files, Stream, locations
 from headrace.sources.files import File, NoFiles, copied, fingerprint_of, reading
 from headrace.sources.locations import LocalPaths, as_text, is_url, is_web, shown
+
+# A link may be broken, and a file may be gone since it was listed.
+_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def find(files: Files, spool: Spool) -> list[File]:
@@ -105,13 +110,24 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     real_folder = cache(os.path.realpath)
 
-    def located(path: Path) -> File:
-        real = path.resolve() if path.is_symlink() else Path(real_folder(path.parent), path.name)
-        known_as, fingerprint = paths.locations(real), fingerprint_of(real.stat())
-        return File(as_text(path), lambda: real, known_as, fingerprint=fingerprint, is_local=True)
-
-    in_order = map(Path, sorted(names, key=name_order))
-    return [located(path) for path in in_order if path.is_file()]
+    # A pattern may match thousands of files, so each gets one `stat`, and a Path only when read.
+    found = []
+    for name in sorted(names, key=name_order):
+        folder, base = os.path.split(name)
+        real = os.path.join(real_folder(folder), base)  # noqa: PTH118
+        try:
+            if S_ISLNK((status := os.lstat(real)).st_mode):
+                status = os.stat(real := os.path.realpath(real))  # noqa: PTH116
+        except OSError as error:
+            if error.errno not in _LEADS_NOWHERE:
+                raise
+            continue
+        if S_ISREG(status.st_mode):
+            known_as, fingerprint = paths.locations(real), fingerprint_of(status)
+            file = File(as_text(name), partial(Path, real), known_as, fingerprint=fingerprint)
+            file.is_local, file.status = True, status
+            found.append(file)
+    return found
 
 
 def _on_the_web(url: str, spool: Spool) -> File:

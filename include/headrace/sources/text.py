@@ -46,7 +46,7 @@ class Text:
         encoding: str | None,
         unit: str = "line",
     ) -> None:
-        bom = next((codec for mark, codec in _BOMS.items() if start.startswith(mark)), None)
+        bom = _BOMS.get(start[:4]) or _BOMS.get(start[:3]) or _BOMS.get(start[:2])
         self.name, self.unit, self.line, self.ended = name, unit, 1, False
         self._read, self._step, self._line_bytes = read, FIRST_CHUNK_BYTES, CHUNK_BYTES
         self._most_bytes, self._most_lines = CHUNK_BYTES, _CHUNK_LINES
