@@ -81,7 +81,7 @@ class ForEachFeed(Endpoint):
     def fetch_each(
         self,
         items: Items,
-        cursors: Sequence[str | None],
+        cursors: list[str | None],
         out: IO[bytes],
         options: Options,
         hints: TableHints = NO_TABLE,
@@ -91,7 +91,7 @@ class ForEachFeed(Endpoint):
         shared = SharedByItems(pages_ahead=concurrency // workers)
         finder = RecordFinder(options, hints)
         columns = ItemColumns(items.names, items.withheld_names)
-        result = FetchedItems(list(cursors), dialects=shared.dialects)
+        result = FetchedItems(cursors, bytearray(len(cursors)), dialects=shared.dialects)
         pages = _PagesByItem()
         hidden_names = {name for name in items.names if _is_hidden(name, options)}
         hidden_names |= self._names_filling(is_secret_name)
@@ -117,7 +117,8 @@ class ForEachFeed(Endpoint):
                     error.problem = f"For the item {shown}: {without(hidden, error.problem)}"
                     error.args = (error.problem, error.hint)
                     raise
-            result.cursors[position] = fetched.cursor
+            if fetched.cursor != cursors[position]:
+                cursors[position], result.moved[position] = fetched.cursor, True
             if fetched.if_table_shrinks:
                 result.if_table_shrinks = fetched.if_table_shrinks
                 result.full_pages[position] = sum(page_sizes)
@@ -218,7 +219,9 @@ class _PagesByItem:
                 self._offsets.append(self._offsets[-1] + len(lines))
 
     def copy_in_order(self, out: IO[bytes]) -> None:
-        for page in sorted(range(len(self._positions)), key=self._positions.__getitem__):
+        import numpy as np  # Parsing a DAG file imports this module, and must stay quick.
+
+        for page in np.argsort(self._positions, kind="stable"):
             self._file.seek(self._offsets[page])
             out.write(self._file.read(self._offsets[page + 1] - self._offsets[page]))
 

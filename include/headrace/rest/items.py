@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from operator import is_
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from msgspec import Meta
 
 from headrace.errors import UsageError, quoted
 from headrace.rest import placeholders
-from headrace.rest.request import as_text
+from headrace.rest.request import as_text, encode_exactly
 from headrace.sources import Item, Items, ItemValue
 from headrace.validation import Strict
 
@@ -91,13 +92,21 @@ class ForEach(Strict, frozen=True):
             raise UsageError("`query` in `for_each` needs a load, on whose database it runs.")
         names = queried.names
         _check_names(names)
-        # Items are the same if their requests are: 1 and "1" are, but 1.1 and 1.10 are not.
-        by_texts: dict[tuple[str | None, ...], Item] = {}
-        for row in queried.rows:
-            item = tuple(map(_plain, names, row))
-            texts = tuple(None if value is None else as_text(value) for value in item)
-            by_texts.setdefault(texts, item)
-        return Items(names, list(by_texts.values()))
+        return Items(names, list(_each_once(names, queried.rows)))
+
+
+def _each_once(names: tuple[str, ...], rows: list[Item]) -> Iterator[Item]:
+    """Items are the same if their requests are: 1 and "1" are, but 1.1 and 1.10 are not.
+
+    There may be very many, so a row that is plain already is not copied.
+    """
+    seen: set[bytes] = set()
+    for row in rows:
+        item = tuple(map(_plain, names, row))
+        texts = encode_exactly([None if value is None else as_text(value) for value in item])
+        if texts not in seen:
+            seen.add(texts)
+            yield row if all(map(is_, item, row)) else item
 
 
 def _day(value: object, setting: str) -> date:

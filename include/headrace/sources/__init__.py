@@ -122,6 +122,7 @@ class FetchedItems:
     """What a feed knows once it has written the records of all its items."""
 
     cursors: list[str | None]  # One for each item.
+    moved: bytearray = field(default_factory=bytearray)  # Whether each of them has changed.
     skipped: dict[int, int] = field(default_factory=dict)  # The HTTP status, by item's position.
     if_table_shrinks: Refused | None = None
     # How many records each item has that gave cause for `if_table_shrinks`, by its position.
@@ -161,9 +162,12 @@ class FeedPerItem(Protocol):
     def fetch_each(
         self,
         items: Items,
-        cursors: Sequence[str | None],
+        cursors: list[str | None],
         out: IO[bytes],
         options: Options,
         hints: TableHints,
     ) -> FetchedItems:
-        """Write each item's records as NDJSON, with the item's names as further keys."""
+        """Write each item's records as NDJSON, with the item's names as further keys.
+
+        The cursors are moved in place, since the old and the new together would take much memory.
+        """

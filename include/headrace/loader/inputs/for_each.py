@@ -24,23 +24,24 @@ class ForEachInput(ApiInput):
         self._feed = feed
         self._deletes = job.options.mode == "replace" or job.options.delete_missing
         self._items = Items((), [])
-        self._started_from: list[str | None] = []
+        self._had_cursor = b""  # A flag for each item.
         self._fetched = FetchedItems([])
 
     def fetch(self, peek: Peek) -> None:
         feed, options = self._feed, self.job.options
+        cursors: list[str | None] = []
 
         def prepare(state: LedgerState) -> TableHints:
             self._items = feed.items(_query(state, feed.query) if feed.query else None, options)
             if self._deletes:
                 self._items = with_loaded_slice_names(self._items, options)
-            self._started_from = list(self._cursors(state))
+            cursors.extend(self._cursors(state))
             return hints_for(state.definition(), options)
 
         hints = peek(prepare)
+        self._had_cursor = bytes(cursor is not None for cursor in cursors)
 
         def write(out: IO[bytes]) -> None:
-            cursors = self._started_from
             self._fetched = feed.fetch_each(self._items, cursors, out, options, hints)
 
         self._file = files.written(self.name, self.job.spool, write)
@@ -63,9 +64,9 @@ class ForEachInput(ApiInput):
         items, fetched = self._items, self._fetched
         if not items.rows:
             return Loaded(None, notes=["`for_each` has no items."])
-        if any(self._started_from):
-            pairs = zip(self._started_from, self._cursors(state), strict=True)
-            if any(before is not None and now is None for before, now in pairs):
+        if any(self._had_cursor):
+            pairs = zip(self._had_cursor, self._cursors(state), strict=True)
+            if any(had_one and now is None for had_one, now in pairs):
                 raise emptied_meanwhile()
         if self._deletes:
             loaded = self._load_in_slices(state, transfer)
@@ -104,10 +105,10 @@ class ForEachInput(ApiInput):
         if not self._feed.incremental:
             return
         is_reset = not self._resumes
-        every = zip(self._items.rows, self._started_from, self._fetched.cursors, strict=True)
-        for item, before, after in every:
-            if after != before or is_reset:
-                yield self._feed.cursor_key(self._items, item), after
+        every = zip(self._items.rows, self._fetched.cursors, self._fetched.moved, strict=True)
+        for item, cursor, has_moved in every:
+            if has_moved or is_reset:
+                yield self._feed.cursor_key(self._items, item), cursor
 
 
 def _query(state: LedgerState, query: str) -> Items:
@@ -116,7 +117,7 @@ def _query(state: LedgerState, query: str) -> Items:
     connection = state.transaction.flushed_connection()
     try:
         with connection.cursor("headrace_items") as cursor:
-            cursor.itersize = 10_000
+            cursor.itersize = 2000
             cursor.execute(query.encode())
             return Items(tuple(column.name for column in cursor.description or ()), list(cursor))
     except psycopg.Error as error:

@@ -22,7 +22,7 @@ from headrace.schema.table import TableDefinition, TableMetadata
 
 Model = TypeVar("Model", bound=msgspec.Struct)
 
-CURSORS_AT_ONCE = 10_000
+CURSORS_AT_ONCE = 2000
 
 # A row keeps its `xmin` unless it is written anew, which a restore does.
 _CANDIDATES = """
