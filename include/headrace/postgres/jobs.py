@@ -41,21 +41,22 @@ def by_table(connection: Connection, selection: LoadFilter) -> dict[tuple[str, s
         with entries as (
             select id, started_at, table_schema, table_name,
                 case when count(*) over same_source >= {FEWEST_LOADS_OF_A_JOB} then source
-                    else regexp_replace(source, '[0-9]+', '0', 'g') end as job
+                    else regexp_replace(source collate "C", '[0-9]+', '0', 'g') end as job
             from {LOADS} l where {selection.condition} and dag_id is null and status = 'loaded'
             window same_source as (partition by table_schema, table_name, source)
         ), jobs as (
             select table_schema, table_name, min(id) as first_id, max(id) as last_id,
                 max(started_at) as loaded_at, array_agg(started_at) as times
             from entries group by table_schema, table_name, job
+        ), recurring as (
+            select * from jobs where cardinality(times) >= {FEWEST_LOADS_OF_A_JOB}
+        ), successors as (
+            select job.last_id, max(later.loaded_at) as carried_on_at
+            from recurring job join jobs later using (table_schema, table_name)
+            where later.first_id > job.last_id group by job.last_id
         )
-        select last_id, greatest(loaded_at, (
-                select max(later.loaded_at) from jobs later
-                where (later.table_schema, later.table_name) = (j.table_schema, j.table_name)
-                    and later.first_id > j.last_id)),
-            rhythm.*
-        from jobs j, lateral ({gaps_query}) rhythm
-        where cardinality(times) >= {FEWEST_LOADS_OF_A_JOB}"""
+        select last_id, greatest(loaded_at, carried_on_at), rhythm.*
+        from recurring left join successors using (last_id), lateral ({gaps_query}) rhythm"""
     rows = connection.execute(query, selection.parameters).fetchall()
     last_ids = [row[0] for row in rows]
     loads = {load.id: load for load in history.loads(connection, selection.narrowed(ids=last_ids))}
