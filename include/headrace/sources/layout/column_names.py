@@ -45,6 +45,9 @@ def share_of_names(row: Row, header: Row, above: list[Row], below: Row) -> float
     """How much a row among rows of text looks like a header, up to 1. Each cell has a vote."""
     if row.filled != header.filled or len(set(row.names)) < len(row.names):
         return 0
+    has_usual_word = any(map(is_usual_name, row.cells)) or not _ROLES.isdisjoint(row.names)
+    if not has_usual_word and above and _styles(above[-1]) == _styles(row) == _styles(below):
+        return 0  # No cell could win a vote, which settles most rows quickly.
     if any(_repeats_a_cell(row, other) for other in (*above, below)):
         return 0
     votes = [_vote(position, row, header, above, below) for position in row.filled]
@@ -61,7 +64,7 @@ def _vote(position: int, row: Row, header: Row, above: list[Row], below: Row) ->
     cell, name = row.cells[position].strip(), header.cells[position].strip()
     earlier = [other.cells[position].strip() for other in above if position in other.filled]
     later = [below.cells[position].strip()] if position in below.filled else []
-    if _is_usual_name(cell) and not any(map(_is_usual_name, earlier)):
+    if is_usual_name(cell) and not any(map(is_usual_name, earlier)):
         return 1
     if _style(cell) != _style(name):
         return -1 if _style(cell) in map(_style, earlier) else 0
@@ -76,7 +79,7 @@ def _vote(position: int, row: Row, header: Row, above: list[Row], below: Row) ->
 
 
 @lru_cache(maxsize=1024)
-def _is_usual_name(cell: str) -> bool:
+def is_usual_name(cell: str) -> bool:
     """Whether it is one such as `Product name` or `Home town`, unlike `Mexico City`."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold())
     if not 0 < len(words) < 4:
@@ -91,6 +94,10 @@ def _is_usual_name(cell: str) -> bool:
 def may_name_values(word: str) -> bool:
     """Whether a word above numbers may be their name, unlike `unknown` or `<5`."""
     return not re.fullmatch(_STAND_IN, word := word.strip()) and not any(map(str.isdigit, word))
+
+
+def _styles(row: Row) -> list[tuple[bool, ...]]:
+    return [_style(cell.strip()) for cell in row.cells]
 
 
 def _style(cell: str) -> tuple[bool, ...]:

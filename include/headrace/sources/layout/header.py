@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 
+from headrace.sources.layout.column_names import is_usual_name
 from headrace.sources.layout.rows import VALUE_KINDS, YEAR, CellKind, Row, names_values, usual_kind
 from headrace.sources.layout.sample import Sample
 
@@ -144,6 +145,8 @@ def _is_table(details: list[Row], rows: list[Row], start: int) -> bool:
     is_long = len(rest) > (2 if len(first.filled) == 2 else 1)
     if as_wide and not is_proven(rows, start):
         return True
+    if len(rest) > 1 and all(map(is_usual_name, first.names)) and first.names[-1] != "value":
+        return True  # Details have no header, except for one such as `Setting,Value`.
     return (as_wide or is_long) and any(
         {row.kind(position) for row in rest} in ({kind} for kind in VALUE_KINDS)
         for position in first.filled

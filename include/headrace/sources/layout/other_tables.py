@@ -56,9 +56,7 @@ class TableList:
         words = body.misplaced_words(row)
         if set_apart:
             is_odd = words or body.lacks(row) or body.shares_a_name(row)
-            if is_odd or body.fills_spare_columns(row) or self._has_names_after_gap(row):
-                return True
-            return self._follows_title(above)
+            return bool(is_odd or body.fills_spare_columns(row) or self._follows_title(above))
         # With no gap above, this could be one bad row, which `max_rejects` is there to allow.
         is_distinct = len(set(row.names)) == len(row.names)
         may_be_bad = bool(self._sample.options.max_rejects) and not body.shares_a_name(row)
@@ -74,20 +72,25 @@ class TableList:
             return True
         if self._follows_title(above) and below.filled == row.filled:
             return True
-        if self._has_names_after_gap(row, below):
+        if self.has_names(row, below):
             return True
         is_prose = body.header is not None and row.is_prose(body.header)
         same_shape = below.filled == row.filled and not (is_prose or body.is_set_apart(below))
         is_note = body.role(row, True) is Role.NOTE and row.label.endswith(":")
         return same_shape and row.after_blank and body.is_misshapen(below) and not is_note
 
-    def _has_names_after_gap(self, row: Row, below: Row | None = None) -> bool:
-        """For a table of only text. Until the row `below` is known, any row may have names."""
+    def may_have_names(self, row: Row) -> bool:
+        """In a table of only text, a row after a blank line may be a header, however it looks."""
         body = self._body
-        if body.typed or not body.header or not body.is_set_apart(row):
+        is_text = not body.typed and body.width > 1 and not self._sample.selection.has_end
+        return is_text and body.is_set_apart(row)
+
+    def has_names(self, row: Row, below: Row) -> bool:
+        body = self._body
+        if not body.header or not self.may_have_names(row) or len(below.cells) != len(row.cells):
             return False
-        if below is None:
-            return True
+        if below.is_lone or has_data_values(row):
+            return False
         # Where blank lines keep coming between groups of rows, some row has a weak sign by chance.
         self._gaps_seen += 1
         needed = 1 / 3 if self._gaps_seen <= _MOST_UNUSUAL_GAPS else 2 / 3

@@ -70,6 +70,7 @@ class ColumnSums:
         self._followed = followed
         self._lowest = np.full_like(self.sums.figures, np.inf)
         self._highest = -self._lowest
+        self._terms = np.zeros(self._lowest.shape, int)  # How many figures are not zero.
         self._body = body
         self._categories: Counter[str] = Counter()
         self._waiting = sorted(candidates, key=lambda row: row.line)
@@ -104,6 +105,7 @@ class ColumnSums:
         self._sections = sections_above(len(figures))
         self.sums = self.sums.plus(Sums(len(figures), running[-1]))
         data = figures[~np.isin(block.fitting, records)]
+        self._terms += np.count_nonzero(np.nan_to_num(data), axis=0)
         self._lowest = np.fmin(self._lowest, np.fmin.reduce(data, initial=np.inf))
         self._highest = np.fmax(self._highest, np.fmax.reduce(data, initial=-np.inf))
 
@@ -159,6 +161,8 @@ class ColumnSums:
         if label_of(row).casefold().removeprefix("overall ").startswith(("av", "mean")):
             target = target / sums.rows
         is_sum: Mask = np.abs(figures - target) <= slack
+        if not total_label(row):  # Without a label, repeating a column's only figure shows nothing.
+            is_sum &= (self._terms > 1) | (figures == 0)
         return is_sum
 
     def _figures_of(self, row: Row) -> Numbers:

@@ -38,6 +38,7 @@ class RowWalk:
         self._found = Findings()
         self._waiting: OddRows = []  # The rows since the last that was surely data.
         self._possible_header: Row | None = None  # The row just seen, if it may be one.
+        self._possible_names: Row | None = None  # The same, for one that has passed for data.
         self._short_rows: list[Row] = []  # The latest rows, if each has half the cells or fewer.
         self._inner_total: Row | None = None  # The last one that data has followed.
         self._at_top = True
@@ -56,7 +57,7 @@ class RowWalk:
                 row = block.row(int(records[index]))
                 row.after_blank |= self._after_blank and index == 0
                 self._see(row)
-                if self._waiting or self._short_rows or self._at_top:
+                if self._waiting or self._short_rows or self._possible_names or self._at_top:
                     index += 1
                 else:
                     index = next((i for i in upcoming if i > index), len(records))
@@ -88,9 +89,12 @@ class RowWalk:
 
     def _see(self, row: Row) -> None:
         header, self._possible_header = self._possible_header, None
+        names, self._possible_names = self._possible_names, None
         if not row.filled:
             return
-        if header and self.tables.is_header(header, self._waiting[:-1], row):
+        if names and self.tables.has_names(names, row):
+            self.tables.add(names, [])
+        elif header and self.tables.is_header(header, self._waiting[:-1], row):
             self.tables.add(header, self._waiting[:-1])
             self._waiting = []
         if self.tables.has_several:
@@ -117,6 +121,7 @@ class RowWalk:
             self._possible_header = row
         elif role is Role.DATA:
             self._settle_waiting(closes_table=False)
+            self._possible_names = row if self.tables.may_have_names(row) else None
             self._at_top = False
             return
         self._waiting.append((row, role))
