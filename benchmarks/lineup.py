@@ -73,9 +73,20 @@ def create_ledger(dsn: str) -> None:
     headrace.load([{"n": 1}], "first_load", dsn)
 
 
+def _command_line(job: BenchJob) -> Timing:
+    words = ["load", job.source, "--table", TABLE]
+    for name, value in job.options.items():
+        flag = f"--{name.replace('_', '-')}"
+        for each in value if isinstance(value, list) else [value]:
+            spelled = json.dumps(each) if isinstance(each, dict) else each
+            words += [flag] if each is True else [flag, spelled]
+    return command(job, Path(sys.executable).with_name("headrace"), *words, HEADRACE_DSN=job.dsn)
+
+
 HEADRACE = Contender(
     "Headrace", script("with_headrace.py"), prepare=create_ledger, options=Options.__struct_fields__
 )
+COMMAND = Contender("`headrace load`", _command_line, prepare=create_ledger)
 LIMIT = Contender("Limit", script("limit.py"), pre_encoded=True)
 
 

@@ -20,14 +20,19 @@ from cache import CACHE, HERE
 from harness import Harness
 from lineup import CONTENDERS, compile_package
 from results import findings, paragraphs
-from suites import entry_points, merges, page, parents, peers, shapes
+from suites import entry_points, merges, options, page, parents, peers, shapes
 
 import headrace
 from headrace.local.postgres import temporary_server
 
 # These list their workloads, so another commit can run them too.
 COMPARABLE = {"peers": peers, "merges": merges, "shapes": shapes}
-SUITES = COMPARABLE | {"entry-points": entry_points, "page": page, "parents": parents}
+SUITES = COMPARABLE | {
+    "entry-points": entry_points,
+    "options": options,
+    "page": page,
+    "parents": parents,
+}
 DOCS = HERE.parent / "docs"
 # Durability is Postgres's default. Autovacuum would work on one run's table during the next run.
 SETTINGS = {"autovacuum": "off", "timezone": "UTC"}

@@ -29,7 +29,7 @@ IMPORTS = os.pathsep.join([str(DAGS), str(HERE / "contenders")])
 
 
 def write_pipeline(harness: Harness, job: BenchJob) -> None:
-    pipeline = {"source": {"files": job.source}, "target": {"table": TABLE}}
+    pipeline = {"source": {"files": job.source}, "target": {"table": TABLE, **job.options}}
     (folder := harness.scratch / "pipelines").mkdir(exist_ok=True)
     (folder / "pipeline.yaml").write_text(yaml.safe_dump(pipeline))
 

@@ -74,6 +74,9 @@ COLUMNS = {
     ),
     "wide": {f"c{i}": ("bigint", "numeric", "text", "timestamp")[i % 4] for i in range(300)},
 }
+COLUMNS["wide_numbered"] = {"id": "bigint"} | {
+    name: kind.replace("numeric", "numeric(18,2)") for name, kind in COLUMNS["wide"].items()
+}
 _FILES = {
     **{name: f"{name}.ndjson" for name in ("nested", "events", "orders", "api")},
     "frame": "frame.parquet",

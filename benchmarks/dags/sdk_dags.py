@@ -5,7 +5,7 @@ from job import NAME, SCHEMA, STAGE, BenchJob
 from pandas import DataFrame
 from task_clock import TIMED, clock
 
-from headrace.astro_sdk import File, FileType, Metadata, Table, aql
+from headrace.astro_sdk import File, HeadraceOptions, Metadata, Table, aql
 
 job = BenchJob.current()
 
@@ -27,7 +27,8 @@ def take_frame(frame: DataFrame) -> None:
 
 
 with DAG("load_file", schedule=None, default_args=TIMED):
-    aql.load_file(File(job.source, filetype=FileType.CSV), table(NAME), task_id="load")
+    options = HeadraceOptions(**job.options)
+    aql.load_file(File(job.source), table(NAME), load_options=options, task_id="load")
 
 with DAG("frame_in", schedule=None, default_args=TIMED):
     give_frame(output_table=table(NAME))

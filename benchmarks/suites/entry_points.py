@@ -6,14 +6,13 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import scheduler
 import workloads as w
 from cache import Inputs
-from contenders.job import SCHEMA, STAGE, TABLE, BenchJob
+from contenders.job import SCHEMA, STAGE, BenchJob
 from harness import Entry, Harness
-from lineup import HEADRACE, Contender, command, create_ledger, script
+from lineup import COMMAND, HEADRACE, Contender, command, create_ledger, script
 from results import Measurement, Results, Timing, paragraphs, table
 
 NAMES = ["cli", "python", "airflow", "parsing"]
@@ -37,19 +36,13 @@ _TASKS = {
 _DAG_FILES = {"bare_dag.py": "A bare task", "yaml_dag.py": "YAML", "sdk_dags.py": "Astro SDK"}
 
 
-def _cli(job: BenchJob) -> Timing:
-    program = Path(sys.executable).with_name("headrace")
-    return command(job, program, "load", job.source, "--table", TABLE, HEADRACE_DSN=job.dsn)
-
-
-_CLI = Contender("`headrace load`", _cli, prepare=create_ledger)
 _PYTHON = replace(HEADRACE, name="Python API")
 _IMPORTS = Contender(
     "`import pyarrow.csv, psycopg`",
     lambda job: command(job, sys.executable, "-c", "import pyarrow.csv, psycopg"),
 )
 _DIRECT = {
-    "cli": [(_NOTHING, _IMPORTS), (w.MIXED, _CLI)],
+    "cli": [(_NOTHING, _IMPORTS), (w.MIXED, COMMAND)],
     "python": [(each, _PYTHON) for each in (w.MIXED, w.FRAME_IN, w.FRAME_OUT, w.UPSERT)],
 }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import workloads as w
 from cache import Inputs
+from contenders.job import TABLE
 from harness import Harness
 from lineup import CONTENDERS
 from results import Results, legend, paragraphs, ratio, table
@@ -45,11 +46,19 @@ def _small_merge(name: str, size: int) -> Workload:
     return Workload(name, title, "merge", "thousand.csv", rows, w.filled(old), w.MERGE, SHARE)
 
 
+def _wide_merge() -> Workload:
+    old = "select * from truth.wide_numbered"
+    setup = f"{w.filled(old)} update {TABLE} set c0 = c0 + 1 where id % 50 = 0"
+    title = "300 columns, 2% of rows differ"
+    return Workload("merge-wide", title, "merge", "wide_numbered.csv", old, setup, w.MERGE, SHARE)
+
+
 def _workloads(scale: float) -> list[Workload]:
     small = _small_merge("merge-small", 1_000)
     return [
         *_variants(w.SYNC),
         *_variants(w.REPLACE),
+        _wide_merge(),
         small,
         replace(small, name="merge-far", title=f"{small.title}, 20 ms away", far=True),
         _small_merge("merge-large", max(1_000, round(10_000_000 * scale))),

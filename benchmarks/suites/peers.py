@@ -22,7 +22,7 @@ NAMES = [workload.name for workload in _ALL]
 _PLAIN = [w.NARROW, w.MIXED, w.TEXT, w.NESTED, w.FILES, w.FRAME_IN]
 _RUNS_ON = {
     "headrace": _ALL,
-    "limit": _PLAIN,
+    "limit": [*_PLAIN, w.EVENTS, w.ORDERS],
     "psql": [w.NARROW, w.MIXED, w.TEXT],
     "duckdb": [each for each in _ALL if each not in (w.CHILDREN, w.API)],
     "duckdb-whole": [w.MIXED, w.TRAPS],
