@@ -154,10 +154,13 @@ def find_in_each(cells: pa.Array, byte: bytes) -> Numbers:
     """Where each string first has the byte, or -1. It means nothing where the string is NULL."""
     bounds, found = offsets(cells), find_bytes(content(cells), byte)
     # As with the points of prices, each often has it once, and then no string needs a search.
-    if len(found) == len(cells):
+    filled = np.flatnonzero(present(cells)) if cells.null_count else slice(None)
+    starts, ends = bounds[:-1][filled], bounds[1:][filled]
+    if len(found) == len(starts):
         found += bounds[0]
-        if ((bounds[:-1] <= found) & (found < bounds[1:])).all():
-            within: Numbers = (found - bounds[:-1]).astype(np.int32)
+        if ((starts <= found) & (found < ends)).all():
+            within = np.zeros(len(cells), np.int32)
+            within[filled] = found - starts
             return within
     return to_numpy(pc.find_substring(cells, byte), np.int32)
 

@@ -184,7 +184,7 @@ class _Tries:
                 deque(tally.counting(chain(first, stream)), maxlen=0)
                 tally.rejects.check(rows_read=0)
                 return None
-            writing = Writing(self._tables, plans, route, self._sharer.marks)
+            writing = Writing(self._tables, plans, route, self._sharer.marks, self._transfer.spool)
         except Refused:
             if inference.is_complete:
                 raise
@@ -198,7 +198,7 @@ class _Tries:
                 yield done
 
         with closing(encoded()) as rows:
-            writing.send(rows, self._transfer.spool)
+            writing.send(rows)
         tally.rejects.check(tally.rows_read)
         notes = self._notes_on_names(tally)
         writing.choose_slices(self._choose_slices, self._sharer.source_numbers or {})
@@ -265,7 +265,7 @@ class _Tries:
         sources = dict(zip(plan.layouts[headers.layout].values(), query.types, strict=True))
         try:
             with self._transaction.savepoint():
-                writing = Writing(self._tables, [plan], Route.STAGED, marks=[])
+                writing = Writing(self._tables, [plan], Route.STAGED, [], self._transfer.spool)
                 mode = writing.writers[0].mode
                 required = [*plan.key, *mode.options.within, *filter(None, [mode.options.newest])]
                 if query.size:

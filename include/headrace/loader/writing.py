@@ -41,7 +41,12 @@ class Writing:
     """Making it prepares the tables. `send`, `move`, `move_children` and `validate` follow."""
 
     def __init__(
-        self, tables: Sequence[TableLoad], plans: Sequence[Plan], route: Route, marks: list[str]
+        self,
+        tables: Sequence[TableLoad],
+        plans: Sequence[Plan],
+        route: Route,
+        marks: list[str],
+        spool: Spool,
     ) -> None:
         main, *children = self._tables = tables
         self._mode = mode = main.write(plans[0], children)
@@ -55,17 +60,20 @@ class Writing:
         if route is Route.FASTEST and needs_a_stage:
             route = Route.STAGED
         # Children are emptied before their parents, since they may have foreign keys to them.
-        writers = [TableWriter(each, route, marks if each is mode else ()) for each in modes[::-1]]
+        writers = [
+            TableWriter(each, route, spool, marks if each is mode else ()) for each in modes[::-1]
+        ]
         self.writers = writers[::-1]
+        self._spool = spool
         self._sizes = [0] * len(writers)
         self._slices: Slices | None = None
         self._slice_sizes: guards.SliceSizes = {}
 
-    def send(self, groups: Iterator[EncodedGroup], spool: Spool) -> None:
+    def send(self, groups: Iterator[EncodedGroup]) -> None:
         """A connection has one COPY at a time, so children wait on disk for their turn."""
         main, *children = self.writers
         with ExitStack() as stack:
-            waiting = [stack.enter_context(spool().open("w+b")) for _ in children]
+            waiting = [stack.enter_context(self._spool().open("w+b")) for _ in children]
 
             def main_rows(first: EncodedGroup) -> Iterator[EncodedRows]:
                 began = time.monotonic()

@@ -20,6 +20,7 @@ from headrace.postgres.modes.base import Destination, Mode, RowCounts
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, EncodedRows, RowRange, Stage
+from headrace.scratch import Spool
 
 _CHECK_CONSTRAINTS_NOW = "set constraints all immediate"
 _JOIN_SETTINGS = (
@@ -64,7 +65,7 @@ def can_copy(mode: Mode) -> bool:
 class TableWriter:
     """One try at a table. Making it prepares the table; `send`, `move` and `finish` follow."""
 
-    def __init__(self, mode: Mode, route: Route, marks: Collection[str] = ()) -> None:
+    def __init__(self, mode: Mode, route: Route, spool: Spool, marks: Collection[str] = ()) -> None:
         """The route is FASTEST only if `can_copy` allows. `marks` are staged with each row."""
         self.mode, self._route = mode, route
         self._transaction, self._target, self._plan = mode.transaction, mode.target, mode.plan
@@ -87,7 +88,7 @@ class TableWriter:
         self._has_position_index = False
         columns = [mode.plan.columns[name] for name in mode.key]
         hashable = all(comparison.is_identified_by_bytes(target, column) for column in columns)
-        self._key_hashes = KeyHashes(mode.key) if staged and columns and hashable else None
+        self._key_hashes = KeyHashes(mode.key, spool) if staged and columns and hashable else None
 
     @property
     def staged(self) -> RowRange | None:

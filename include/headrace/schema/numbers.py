@@ -93,6 +93,12 @@ def _numeric_faults(cells: pa.Array, type_: ColumnType) -> list[Fault]:
         whole, scale = _MAX_WHOLE_DIGITS, _MAX_SCALE
     else:
         return []
+    if not decimals.has_exponent(cells):
+        # Counting a sign and padding zeros as digits errs on the safe side, and is far quicker.
+        places = decimals.fraction_digits(cells)
+        before = arrays.lengths(cells) - places - (places > 0)
+        if places.max(initial=0) <= scale and before.max(initial=0) <= whole:
+            return []
     written = decimals.take_apart(cells)
     parts = written.reduced()
     rounded = ((-parts.exponent > scale) & (parts.digit_count > 0)) | (
