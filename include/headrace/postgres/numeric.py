@@ -44,9 +44,9 @@ def _split(numbers: Numbers, count: int) -> Words:
     digits: Words = []
     for _ in range(count - 1):
         higher = numbers // 10_000
-        digits.insert(0, numbers - higher * 10_000)
+        digits.insert(0, (numbers - higher * 10_000).astype(np.uint16))
         numbers = higher
-    return [numbers, *digits] if count else []
+    return [numbers.astype(np.uint16), *digits] if count else []
 
 
 def _any_length(cells: pa.Array) -> tuple[Words, pa.Array]:

@@ -17,6 +17,7 @@ from psycopg.rows import TupleRow
 from headrace.arrays import Numbers
 from headrace.postgres import wire
 from headrace.postgres.connection import Connection, compose, listed
+from headrace.postgres.copy_writer import LargeMessageWriter
 
 Statement = str | sql.Composable
 
@@ -129,7 +130,7 @@ class LoadTransaction:
         statement = compose(template, table=table, columns=listed(columns), freeze=freeze)
         cursor = self.flushed_connection().cursor()
         asked_at = time.monotonic()
-        with cursor.copy(statement) as copy:
+        with cursor.copy(statement, writer=LargeMessageWriter(cursor)) as copy:
             self.round_trip_seconds = min(self.round_trip_seconds, time.monotonic() - asked_at)
             copy.write(wire.SIGNATURE)
             for payload in payloads:
