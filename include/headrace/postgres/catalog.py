@@ -99,6 +99,8 @@ _DATABASE_FACTS = """
            has_database_privilege(current_database(), 'temporary')
 """
 
+_FIND = "select where to_regclass({table}) is not null"
+
 
 class OwnedSequence(msgspec.Struct, array_like=True):
     name: str
@@ -201,13 +203,17 @@ def resolve(connection: Connection, schema: str | None, name: str) -> TableDefin
 def describe(transaction: LoadTransaction, table: TableDefinition) -> TargetTable:
     """Read the definition of a table that `resolve` has named."""
     name = quoted_name(table)
-    database, found, described = transaction.run(
-        compose(_DATABASE_FACTS, schema=table.schema),
-        compose(_FACTS, table=name),
-        compose(columns.QUERY, table=name),
-    )
     definition = TableDefinition(
         table.schema, table.name, encoding=codec_of(transaction.connection)
+    )
+    about_the_database = compose(_DATABASE_FACTS, schema=table.schema)
+    if not table.exists:
+        # A new session takes several milliseconds to plan the other queries, even to find nothing.
+        database, found = transaction.run(about_the_database, compose(_FIND, table=name))
+        if not found.rows:
+            return TargetTable(definition, TableFacts(), *database.rows[0])
+    database, found, described = transaction.run(
+        about_the_database, compose(_FACTS, table=name), compose(columns.QUERY, table=name)
     )
     if not found.rows:
         return TargetTable(definition, TableFacts(), *database.rows[0])

@@ -15,7 +15,7 @@ from headrace.options import Format, Options
 from headrace.scratch import Spool
 from headrace.sources.files import File, reading
 from headrace.sources.packing import ZIP, PackedFile, Unpack, members_of, unpacked
-from headrace.sources.text import Text
+from headrace.sources.text import Text, in_whole_lines
 
 _MAGIC_BYTES = 8
 _OLD_EXCEL, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -94,7 +94,7 @@ def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
             raw = stack.enter_context(file.path.open("rb"))
             is_zip = raw.peek(_MAGIC_BYTES).startswith(ZIP)
         if file.format:
-            text = Text(name, b"", raw.read, None, "record")
+            text = Text(name, b"", in_whole_lines(raw), None, "record")
             yield Content(name, file.format, text, raw, spooled=True)
         elif (members := members_of(name, raw)) is not None:
             for number, member in enumerate(members):
@@ -103,8 +103,15 @@ def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
         elif is_zip:
             yield Content(name, "excel", file.path, raw)
         else:
-            found = _identify(name, file.digesting(raw.read), lambda start: file.path, options)
+            read = file.digesting(in_whole_lines(raw))
+            found = _identify(name, read, lambda start: file.path, options)
             yield Content(name, *found, raw)
+
+
+def by_name(name: str) -> Format | None:
+    # With thousands of small files, a Path for each name would take a tenth of the time.
+    suffixes = name.lower().rpartition("/")[2].lstrip(".").split(".")[1:][-2:]
+    return next(filter(None, map(_SUFFIXES.get, reversed(suffixes))), None)
 
 
 def _identify(
@@ -115,9 +122,7 @@ def _identify(
     `whole` returns the content as a file on disk, given the bytes already read from its start.
     """
     start = read(_MAGIC_BYTES)
-    # With thousands of small files, a Path for each name would take a tenth of the time.
-    suffixes = name.lower().rpartition("/")[2].lstrip(".").split(".")[1:][-2:]
-    named = options.format or next(filter(None, map(_SUFFIXES.get, reversed(suffixes))), None)
+    named = options.format or by_name(name)
     if start.startswith(_PARQUET) or named == "parquet":
         return "parquet", whole(start)
     if start.startswith((*ZIP, _OLD_EXCEL)) or named == "excel":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from pkgutil import resolve_name
+from threading import Thread
 from typing import IO, Protocol
 
 from headrace.batch import Batch
@@ -30,6 +31,12 @@ class FormatReader(Protocol):
     def __init__(self, options: Options, hints: TableHints) -> None: ...
 
     def batches(self, contents: Iterable[Content]) -> Iterator[Batch]: ...
+
+
+def import_reader_meanwhile(name: str) -> None:
+    """Start to import the reader that a file's name suggests, while the load waits for Postgres."""
+    if suggested := formats.by_name(name):
+        Thread(target=resolve_name, args=[READERS[suggested]], name="headrace-importer").start()
 
 
 class FileReader:

@@ -1,8 +1,10 @@
 """A text file as UTF-8, taken off the front piece by piece with its line numbers."""
 
 import codecs
+import os
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import IO, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +20,9 @@ MAX_ROW_BYTES = 64 << 20
 _CHUNK_LINES = 40_000  # Short rows take many times their size in memory.
 _CHUNK_CELLS = 600_000  # So do short cells.
 _MANY_COLUMNS = 100
+_LARGE_BLOCK, _LONG_LINE = 1 << 17, 1 << 13
+# Where cells hold line breaks, such a line end is far likelier than others to end a record.
+_AFTER_A_CLOSING_QUOTE = re.compile(rb'"(?<=[^",;\t\n]")(?:[,;\t][^"\n]*+)?\r?\n')
 _SHORT_BYTES = 1 << 11  # Below this, calling NumPy takes longer than the work.
 
 _BOMS = {
@@ -71,7 +76,7 @@ class Text:
 
     def peek(self, size: int) -> tuple[bytes, bool]:
         """The next `size` bytes, whatever the buffer holds, and whether they are all the rest."""
-        self._read_ahead(size + 1 - len(self.buffer))
+        self._ahead += self._read_block(size + 1 - len(self.buffer) - len(self._ahead))
         rest = self.buffer + self._ahead
         if len(rest) > size:
             return rest[:size], False
@@ -121,19 +126,21 @@ class Text:
         return Place(self.name, self.line + count_lines(self.buffer[:offset]), unit=self.unit)
 
     def _read_more(self, size: int) -> None:
-        self._read_ahead(size)
-        self.buffer += self._ahead[:size]
-        self._ahead = self._ahead[size:]
+        earlier, self._ahead = self._ahead[:size], self._ahead[size:]
+        self.buffer += earlier + self._read_block(size - len(earlier))
         self.ended = self._all_read and not self._ahead
         if self.ended and self.buffer and not self.buffer.endswith((b"\n", b"\r")):
             self.buffer += b"\n"
 
-    def _read_ahead(self, size: int) -> None:
-        while (wanted := size - len(self._ahead)) > 0 and not self._all_read:
+    def _read_block(self, size: int) -> bytes:
+        """At least `size` bytes, unless the file ends first."""
+        blocks = b""
+        while (wanted := size - len(blocks)) > 0 and not self._all_read:
             block = self._read(wanted)
             self._all_read = len(block) < wanted
             block = self._recode(block)
-            self._ahead += block.replace(b"\0", b"") if self._drops_nuls else block
+            blocks += block.replace(b"\0", b"") if self._drops_nuls else block
+        return blocks
 
     def _recode(self, block: bytes) -> bytes:
         if self.encoding == "utf-8":
@@ -157,6 +164,22 @@ class Text:
             f"{self.name}, line {line}: the text is not {self.encoding}.",
             "Name its `encoding`, such as cp1252 for a file from Excel on Windows.",
         )
+
+
+def in_whole_lines(raw: IO[bytes]) -> Callable[[int], bytes]:
+    """Read a file on disk, going on to the next line end after a large block.
+
+    Such a block can usually be taken whole, and so is never copied.
+    """
+
+    def read(size: int) -> bytes:
+        if _LARGE_BLOCK <= size <= CHUNK_BYTES * 2:
+            beyond = os.pread(raw.fileno(), _LONG_LINE, raw.tell() + size)
+            found = _AFTER_A_CLOSING_QUOTE.search(beyond)
+            size += found.end() if found else beyond.find(b"\n") + 1
+        return raw.read(size)
+
+    return read
 
 
 def count_lines(data: bytes) -> int:

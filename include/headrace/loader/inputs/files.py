@@ -16,7 +16,7 @@ from headrace.postgres.ledger.state import LedgerState, LedgerUpdate
 from headrace.postgres.modes.base import EarlierLoads
 from headrace.sources import Files, Stream, files, finding, locations
 from headrace.sources.files import File
-from headrace.sources.reader import FileReader
+from headrace.sources.reader import FileReader, import_reader_meanwhile
 from headrace.table_hints import NO_TABLE
 
 _ALL_KNOWN = "To load it anyway, set `again`."
@@ -34,6 +34,7 @@ class FileInput(Input):
         name = "standard input" if first == "-" else locations.shown(first)
         self.name = f"{name} and {len(others)} more" if others else name
         self.is_slow, self._patterns = not finding.is_local(source), source
+        import_reader_meanwhile(name)
 
     def fetch(self, peek: Peek) -> None:
         if isinstance(self._source, Stream):
