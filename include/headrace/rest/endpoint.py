@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import Raw
@@ -24,7 +24,6 @@ from headrace.sources import Fetched
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LOGS = 10
-_NUL_TO_NEWLINE = bytes.maketrans(b"\0", b"\n")
 
 
 class Endpoint:
@@ -125,17 +124,3 @@ class Endpoint:
                 log.info("%s: %s records in %s pages so far.", self.name, count, number)
                 logged = time.monotonic()
             yield records
-
-
-def as_lines(records: Sequence[Raw | bytes]) -> bytes:
-    """One record on each line.
-
-    In valid JSON a line break is only ever spacing, so it can go. A NUL never occurs, so it can
-    stand between the records until then.
-    """
-    if not records:
-        return b""
-    together = b"".join(records)
-    if b"\n" not in together and b"\r" not in together:  # This is far quicker than to translate.
-        return b"\n".join([*records, b""])
-    return b"\0".join(records).translate(_NUL_TO_NEWLINE, b"\r\n") + b"\n"

@@ -8,13 +8,14 @@ from headrace.errors import UsageError
 from headrace.options import Options
 from headrace.rest.client import Client
 from headrace.rest.content import RecordFinder
-from headrace.rest.endpoint import Endpoint, as_lines
+from headrace.rest.endpoint import Endpoint
 from headrace.rest.for_each import ForEachFeed
 from headrace.rest.page import Page
 from headrace.rest.paging import PageReader
 from headrace.rest.request import to_python
 from headrace.rest.settings import Resource
 from headrace.sources import Fetched
+from headrace.sources.json_syntax import as_lines
 from headrace.table_hints import NO_TABLE, TableHints
 
 

@@ -19,7 +19,7 @@ from headrace.masking import is_secret_name, without
 from headrace.options import Options
 from headrace.rest.client import Client
 from headrace.rest.content import RecordFinder
-from headrace.rest.endpoint import Endpoint, as_lines
+from headrace.rest.endpoint import Endpoint
 from headrace.rest.item_columns import ItemColumns
 from headrace.rest.item_secrets import credentials_among, with_secrets_marked
 from headrace.rest.items import END, START
@@ -29,6 +29,7 @@ from headrace.rest.request import as_text, encode_exactly, query_parts, to_pytho
 from headrace.rest.settings import Resource
 from headrace.schema.names import is_left_out
 from headrace.sources import FetchedItems, Item, Items
+from headrace.sources.json_syntax import as_lines
 from headrace.sources.web.failures import HttpRefused
 from headrace.table_hints import NO_TABLE, TableHints
 

@@ -131,7 +131,7 @@ class _Positional(Paging, kw_only=True, frozen=True):
 
     def _request_at(self, distance: int, first: ApiRequest) -> ApiRequest:
         assert self.start is not None, "begin() has settled it"
-        return first.with_param(self.param, self.start + distance)
+        return first.at_position(self.param, self.start + distance)
 
     def _advance(self, pages: int, records: int) -> int:
         """How far the position has moved once that many pages and records have been read."""

@@ -217,14 +217,13 @@ class _PageWalk:
     def _read(self, request: ApiRequest, previous: Page) -> Page | None:
         """The page, or None if the API marks its end with an error or by repeating a page."""
         tally = self._tally
-        may_be_past_the_end = self._paging.is_positional and tally.is_complete
         flag_said_last = self._lacks_more_flag and tally.pages == 1
         try:
             page = self._reader.read(request, number=tally.pages + 1)
         except PageRefused as error:
             if error.status in self._paging.end_statuses:
                 return None
-            if (may_be_past_the_end or flag_said_last) and error.status in _NO_SUCH_PAGE:
+            if (self._may_be_past_the_end or flag_said_last) and error.status in _NO_SUCH_PAGE:
                 return None
             if error.status not in (401, 403):
                 error.hint = self._paging.hint_for_refusal(previous, request, error.status)
@@ -233,11 +232,11 @@ class _PageWalk:
             raise
         except Refused:
             # A body with an error or without records may also be a quota that has run out.
-            if may_be_past_the_end and not tally.may_count_one_page:
+            if self._may_be_past_the_end and not tally.may_count_one_page:
                 return None
             raise
         if earlier := self._repeats.earlier_page_like(page):
-            if may_be_past_the_end or (flag_said_last and not previous.looks_full):
+            if self._may_be_past_the_end or (flag_said_last and not previous.looks_full):
                 return None
             hint = CHECK_PAGINATION
             if tally.pages == 1 and (param := getattr(self._paging, "param", None)):
@@ -247,6 +246,10 @@ class _PageWalk:
             raise Refused(f"{page.name} repeats page {earlier:,}: a paging loop.", hint)
         self._check_fits_first_page(page)
         return page
+
+    @property
+    def _may_be_past_the_end(self) -> bool:
+        return self._paging.is_positional and self._tally.is_complete
 
     def _check_fits_first_page(self, page: Page) -> None:
         first = self._start.page

@@ -1,9 +1,10 @@
 """Requests as values, before any credentials are added."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
+from functools import cached_property, lru_cache
 from typing import Any, Self
 from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urlsplit
 
@@ -38,6 +39,11 @@ class ApiRequest:
                 f'`param` leads through "{error.args[0]}", which is no object or item in `body`.'
             ) from None
         return replace(self, body=encode_exactly(body))
+
+    @cached_property
+    def at_position(self) -> Callable[[str, int], Self]:
+        """As `with_param`. The next few pages' requests are asked for again after every page."""
+        return lru_cache(maxsize=64)(self.with_param)
 
     def parameters(self) -> Iterator[tuple[str, str]]:
         """The name and text of each query parameter, and of each plain value in the body."""

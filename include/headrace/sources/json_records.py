@@ -11,7 +11,7 @@ from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.batch import BadRow, Place
 from headrace.sources import text as limits
-from headrace.sources.json_syntax import JsonText, without_nuls
+from headrace.sources.json_syntax import JsonText, as_lines, without_nuls
 from headrace.sources.text import Text, count_lines, last_line_end, line_starts
 
 CHUNK_ROWS = 20_000  # Short rows take many times their size in memory.
@@ -36,12 +36,7 @@ class RecordChunk:
         cls, records: Iterable[JsonText], source: str, first_row: int, bad: Iterable[BadRow] = ()
     ) -> Self:
         """Records that were put together by us, and so have numbers instead of lines."""
-        listed = [*records, b""]
-        data = b"\n".join(listed)
-        if count_lines(data) >= len(listed) or b"\r" in data:
-            # Valid JSON has line ends only between its tokens, where they mean nothing.
-            data = b"\0".join(listed).translate(bytes.maketrans(b"\0", b"\n"), b"\r\n")
-        return cls(Place(source, first_row, unit="row"), data, bad=list(bad))
+        return cls(Place(source, first_row, unit="row"), as_lines(list(records)), bad=list(bad))
 
     @property
     def size(self) -> int:

@@ -25,11 +25,26 @@ decode_strings = msgspec.json.Decoder(list[str]).decode
 RAW_DECODER = msgspec.json.Decoder(msgspec.Raw)
 
 _QUOTE, _COLON = b'":'
+_NUL_TO_NEWLINE = bytes.maketrans(b"\0", b"\n")
 _NUL_ESCAPE = re.compile(rb"(\\\\)|\\u0000")
 
 
 def count_quotes(data: bytes) -> int:
     return arrays.count_byte(data, b'"')
+
+
+def as_lines(records: Sequence[JsonText]) -> bytes:
+    """One record on each line.
+
+    In valid JSON a line break is only ever spacing, so it can go. A NUL never occurs, so it can
+    stand between the records until then.
+    """
+    if not records:
+        return b""
+    together = b"".join(records)
+    if b"\n" not in together and b"\r" not in together:  # This is far quicker than to translate.
+        return b"\n".join([*records, b""])
+    return b"\0".join(records).translate(_NUL_TO_NEWLINE, b"\r\n") + b"\n"
 
 
 def without_nuls(data: bytes) -> bytes:

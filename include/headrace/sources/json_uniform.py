@@ -72,6 +72,14 @@ def _occurs_at(data: bytes, piece: bytes, positions: Numbers) -> bool:
 
 def _is_json(cells: JsonCells) -> bool:
     """Whether every cell is a plain value or an array of them. No decoder has checked that."""
+    for word in (b"true", b"false", b"null"):
+        if cells.any_starts(word[:1]):
+            words = cells.starting(word[:1])
+            starts, ends = cells.starts[words], cells.ends[words]
+            if (ends - starts != len(word)).any() or not _occurs_at(cells.data, word, starts):
+                return False
+    if cells.any_starts(b"tfn"):
+        cells = cells.select(~cells.starting(b"tfn"))
     strings = cells.starting(b'"')
     if (cells.ends - cells.starts <= strings).any():
         return False
