@@ -85,3 +85,13 @@ def test_tables_that_take_turns_get_every_row_once(pg, orders, mode):
 def test_a_foreign_key_may_point_to_a_later_row(pg, orders):
     pg.sql("create table t (id int primary key, next int references t)")
     assert pg.load(orders, "a.ndjson", key="id", children={"lines": "lines"}).rows_inserted == 60
+
+
+@pytest.mark.parametrize("cell", ["[1\n2]", '[""a\nb""]', "[1 2]", "[01]"])
+def test_broken_json_in_a_csv_cell_is_never_mended(pg, cell):
+    content = f'id,lines\n1,"[3,\n4]"\n2,"{cell}"\n'
+    pg.load(content, key="id", children={"lines": "lines"}, max_rejects=1)
+    assert pg.sql("table lines") == [(1, 1, 3), (1, 2, 4)]
+    assert "line 2" in pg.refusal(
+        f'id,lines\n2,"{cell}"\n', "b.csv", key="id", children={"lines": "lines"}
+    )

@@ -108,6 +108,8 @@ class ParsedRecords:
     @cached_property
     def lines_above(self) -> Numbers:
         """How many lines of the data lie above each record."""
+        if self._line_count == self.count:
+            return np.arange(self.count + 1)
         if self._line_count > 100 * self.count:  # Listing the lines would cost far more.
             records = (self._data[start:end] for start, end in pairwise(self.starts))
             return np.cumsum([0, *map(count_lines, records)])

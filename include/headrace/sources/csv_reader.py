@@ -225,6 +225,8 @@ class _BatchBuilder:
 
     @cached_property
     def _first_records(self) -> Numbers:
+        if len(self._pieces) == 1:
+            return np.array([0, self._records.count])
         return self._records.starts.searchsorted(self._piece_starts)
 
     @cached_property

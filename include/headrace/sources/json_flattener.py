@@ -127,10 +127,12 @@ class Flattener:
 
 def _cuts_by_elements(values: dict[KeyNode, KeyValues | None], size: int) -> list[int]:
     """The rows at which a batch must start, so that none makes too many rows of child tables."""
+    whole = [found for node, found in values.items() if found and node.keeps_whole]
+    if sum(arrays.count_byte(cells.data, b",") for _, cells in whole) < MAX_BATCH_ELEMENTS:
+        return []
     commas = np.zeros(size, np.int64)
-    for node, found in values.items():
-        if found and node.keeps_whole:
-            commas[found.rows] += arrays.count_in_each(found.cells.unquoted, b",")
+    for rows, cells in whole:
+        commas[rows] += arrays.count_in_each(cells.unquoted, b",")
     shares = commas.cumsum() // MAX_BATCH_ELEMENTS
     return [int(row) + 1 for row in np.flatnonzero(np.diff(shares))]
 

@@ -70,10 +70,6 @@ class RecordChunk:
         return b"\n".join([*self.values[:1], b""])
 
     @property
-    def is_all_objects(self) -> bool:
-        return self._lines_of_objects > 0
-
-    @property
     def may_split_a_record(self) -> bool:
         """Whether a decoder that reads `text` as a stream might take two lines for one record."""
         if self.values is not None or self._lines_of_objects or not self.records:

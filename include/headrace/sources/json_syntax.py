@@ -99,9 +99,9 @@ def find_brackets(data: bytes) -> tuple[Numbers, Numbers]:
     return positions, np.cumsum(np.where(_opens(raw.take(positions)), 1, -1))
 
 
-def find_outside_strings(data: bytes, character: str) -> Numbers:
+def find_outside_strings(data: bytes, characters: str) -> Numbers:
     raw = _without_escapes(data)
-    return _outside_strings(raw, character.encode())
+    return _outside_strings(raw, characters.encode())
 
 
 class JsonStructure:

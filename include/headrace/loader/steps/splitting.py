@@ -1,7 +1,6 @@
 """The `children` option: take an array's column out of a batch, and make its elements rows."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
@@ -22,9 +21,9 @@ from headrace.options import Options
 from headrace.schema import names
 from headrace.schema.spellings import NULL_WORDS
 from headrace.sources import json_shapes
+from headrace.sources.json_elements import Elements, split_arrays
 from headrace.sources.json_flattener import Flattener
 from headrace.sources.json_group import RecordGroup
-from headrace.sources.json_records import RecordChunk
 from headrace.sources.json_syntax import NestedTooDeep, too_deep
 from headrace.table_hints import TableHints
 
@@ -62,22 +61,21 @@ class ArraySplitter:
         found = positions_after_renaming(self._path, batch.headers, self._parent_options)
         # A key with a dot in it yields to a path of keys, whose arrays the reader has not checked.
         found.sort(key=lambda position: not self._is_spelled_out(batch.headers[position]))
-        lists: list[list[Raw]] = []
-        rows = np.arange(0)
+        rows, elements = np.arange(0), Elements.of_lists([])
         bad: dict[int, BadRow] = {}
         if found:
-            rows, lists, bad = self._arrays(batch, found[0])
-            self._check_siblings(batch, batch.headers[found[0]], rows, lists)
+            rows, elements, bad = self._arrays(batch, found[0])
+            self._check_siblings(batch, batch.headers[found[0]], rows, elements.lengths)
             # The reader's advice on how to load this array as rows is not needed.
             array = quoted(".".join(batch.headers[found[0]].path))
             batch = replace(batch, notes=[note for note in batch.notes if array not in note])
         else:
             self._refuse_if_inside_an_array(batch)
-        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+        lengths = elements.lengths
         parent_rows = np.repeat(rows, lengths)
         positions = np.arange(len(parent_rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         try:
-            own, bad_elements = self._element_columns(lists, batch.source)
+            own, bad_elements = self._element_columns(elements, batch.source)
         except NestedTooDeep as error:
             raise too_deep(batch.locate(int(parent_rows[error.place.line - 1]))) from None
         for element, reason in bad_elements.items():
@@ -119,20 +117,16 @@ class ArraySplitter:
                     f"Give {quoted(outer)} a table in `children` too.",
                 )
 
-    def _arrays(
-        self, batch: Batch, position: int
-    ) -> tuple[Numbers, list[list[Raw]], dict[int, BadRow]]:
+    def _arrays(self, batch: Batch, position: int) -> tuple[Numbers, Elements, dict[int, BadRow]]:
         """The rows that have a value, the elements of each, and those whose value is no array."""
         column = batch.columns[position]
         rows = np.flatnonzero(arrays.present(column.values))
         cells = column.values.drop_null().cast(pa.string())
-        if not len(rows):
-            return rows, [], {}
-        if column.declared:  # A reader has found these to be valid JSON, or JSON's own strings.
-            with suppress(msgspec.DecodeError):
-                lists = _ARRAYS.decode_lines(arrays.content(arrays.joined(cells, "\n")).data)
-                if len(lists) == len(rows):
-                    return rows, lists, {}
+        # Elements lose their line ends, which is harmless only in JSON that is known to be valid.
+        is_valid = column.declared and column.dialect == "literal"
+        may_cut = len(rows) and (is_valid or arrays.content(cells).min(initial=255) >= ord(" "))
+        if may_cut and (elements := split_arrays(cells)):
+            return rows, elements, {}
         lists, bad = [], {}
         for row, cell in zip(rows.tolist(), cells.to_pylist(), strict=True):
             try:
@@ -141,7 +135,7 @@ class ArraySplitter:
                 lists.append([])
                 reason = f"{quoted(cell)} is not an array, which `children` needs"
                 bad[row] = BadRow(batch.locate(row), reason, self._path)
-        return rows, lists, bad
+        return rows, Elements.of_lists(lists), bad
 
     def _elements(self, cell: str, batch: Batch, row: int) -> list[Raw]:
         """An object is a wrapper around the array, or else it is the only element."""
@@ -158,9 +152,7 @@ class ArraySplitter:
                 raise self._incomplete(batch.locate(row), name)
         return elements
 
-    def _check_siblings(
-        self, batch: Batch, array: Header, rows: Numbers, lists: list[list[Raw]]
-    ) -> None:
+    def _check_siblings(self, batch: Batch, array: Header, rows: Numbers, lengths: Numbers) -> None:
         """Look in the object that holds the array, and at keys that start with the array's own."""
         *holder, key = array.path
         for header, column in zip(batch.headers, batch.columns, strict=True):
@@ -175,8 +167,8 @@ class ArraySplitter:
                 "done",
             ):
                 values = column.values.take(arrays.from_numpy(rows)).to_pylist()
-                for row, value, elements in zip(rows.tolist(), values, lists, strict=True):
-                    if _says_more(own_name, value, len(elements)):
+                for row, value, length in zip(rows.tolist(), values, lengths, strict=True):
+                    if _says_more(own_name, value, length):
                         raise self._incomplete(batch.locate(row), ".".join(header.path))
 
     def _incomplete(self, place: Place, sign: str) -> Refused:
@@ -188,17 +180,13 @@ class ArraySplitter:
         )
 
     def _element_columns(
-        self, lists: list[list[Raw]], source: str
+        self, elements: Elements, source: str
     ) -> tuple[dict[Header, Column], dict[int, str]]:
         """The columns of the good elements, and what is wrong with the others, by their number."""
-        elements: list[Raw | bytes] = list(chain.from_iterable(lists))
-        if not elements:  # A planner expects a batch to have the headers of the one before it.
+        # A planner expects a batch to have the headers of the one before it.
+        if not len(elements.texts):
             return dict.fromkeys(self._headers, Column(pa.nulls(0, pa.string()), "literal")), {}
-        chunk = RecordChunk.numbered(elements, source, 1)
-        if not chunk.is_all_objects:
-            wrapped = (e if bytes(e)[:1] == b"{" else b'{"value":%b}' % e for e in elements)
-            chunk = RecordChunk.numbered(wrapped, source, 1)
-        columns = self._flattener.columns(group := RecordGroup([chunk]))
+        columns = self._flattener.columns(group := RecordGroup([elements.as_records(source)]))
         self._headers = list(map(self._apart_from_ours, columns))
         bad = {row.place.line - 1: row.reason for row in group.bad}
         return dict(zip(self._headers, columns.values(), strict=True)), bad
