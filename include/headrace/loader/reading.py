@@ -11,12 +11,12 @@ from headrace.postgres.writer import RefusedRow
 Groups = Callable[[], Iterator[BatchGroup]]  # Each call reads the source from its start.
 
 
-def read_ahead(groups: Iterator[BatchGroup]) -> Generator[BatchGroup, None, None]:
-    """Read on in a thread, so that waiting for Postgres never holds up the reading."""
+def read_ahead(groups: Iterator[BatchGroup], most: int) -> Generator[BatchGroup, None, None]:
+    """Read up to `most` batches ahead in a thread, so that Postgres does not hold up reading."""
     with ThreadPoolExecutor(1, "headrace-reader") as thread:
-        ahead = thread.submit(next, groups, None)
-        while (group := ahead.result()) is not None:
-            ahead = thread.submit(next, groups, None)
+        ahead = deque(thread.submit(next, groups, None) for _ in range(most))
+        while (group := ahead.popleft().result()) is not None:
+            ahead.append(thread.submit(next, groups, None))
             yield group
 
 

@@ -131,8 +131,10 @@ class _Tries:
             return map(self._sharer.share, source())
 
         route, plans_left = self._first_route(), _MOST_PLANS
+        # No batch is taken during the children's turn, so the reader needs room for one more.
+        ahead = 2 if self._options.children else 1
         while plans_left:
-            with closing(read_ahead(groups())) as stream:
+            with closing(read_ahead(groups(), ahead)) as stream:
                 try:
                     with self._transaction.savepoint():
                         return self._try(route, stream, groups)
