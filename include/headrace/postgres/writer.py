@@ -23,10 +23,10 @@ from headrace.postgres.stage import POSITION, EncodedRows, RowRange, Stage
 from headrace.scratch import Spool
 
 _CHECK_CONSTRAINTS_NOW = "set constraints all immediate"
-_JOIN_SETTINGS = (
-    "set local work_mem = '128MB'",
-    "set local default_statistics_target = 10",
-)
+_JOIN_SETTINGS = "set local work_mem = {work_mem}; set local default_statistics_target = 10"
+# A hash table may take twice `work_mem`. A join that must spill to disk even with the larger
+# setting is about a fifth quicker with the smaller, whose batches stay in the CPU's cache.
+_WORK_MEM, _WORK_MEM_IF_SPILLING, _MOST_BYTES_IN_MEMORY = "128MB", "4MB", 200 << 20
 
 
 class Route(IntEnum):
@@ -85,6 +85,7 @@ class TableWriter:
         staged = self._destination is Destination.STAGE
         self._stage = Stage(transaction, target, mode.plan, marks) if staged else None
         self._staged: list[RowRange] = []
+        self._bytes_encoded = 0
         self._has_position_index = False
         columns = [mode.plan.columns[name] for name in mode.key]
         hashable = all(comparison.is_identified_by_bytes(target, column) for column in columns)
@@ -104,7 +105,7 @@ class TableWriter:
         return replace(first, values=shared, last=self._staged[-1].last)
 
     def encode(self, values: Mapping[str, pa.Array], positions: Numbers) -> EncodedRows:
-        """Safe to call from any thread. `positions` are the rows' positions in the source."""
+        """This runs in the converting thread. `positions` are the rows' positions in the source."""
         if self._key_hashes:
             self._key_hashes.add(values, len(positions))
         if self._stage:
@@ -114,6 +115,7 @@ class TableWriter:
             payload = wire.encode(
                 [(cells, columns[name].type.base) for name, cells in values.items()]
             )
+        self._bytes_encoded += len(payload)
         return EncodedRows(tuple(values), payload, int(positions[0]), int(positions[-1]))
 
     @property
@@ -151,7 +153,9 @@ class TableWriter:
             key = [first.columns[name] for name in mode.key if name in first.columns]
             columns = listed([POSITION, *key])
             analyze = compose("analyze {stage} ({columns})", stage=first.table, columns=columns)
-            transaction.queue(*_JOIN_SETTINGS, analyze)
+            spills = min(self._bytes_encoded, self._target.facts.bytes) > _MOST_BYTES_IN_MEMORY
+            work_mem = _WORK_MEM_IF_SPILLING if spills else _WORK_MEM
+            transaction.queue(compose(_JOIN_SETTINGS, work_mem=work_mem), analyze)
         if self._key_hashes and self._key_hashes.are_distinct():
             self._staged = [replace(rows, has_distinct_keys=True) for rows in self._staged]
         checks = prechecks.for_rounding(self._plan)
