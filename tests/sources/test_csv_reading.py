@@ -204,3 +204,14 @@ def test_only_the_lines_that_are_loaded_need_to_decode(pg):
     assert "line 4" in pg.refusal(b"Made by Acme\xae\nday,n\n2026-01-01,1\n2026-01-02,\xae\n")
     pg.load(b"Made by Acme\xae\nday,n\n2026-01-01,1\n2026-01-02,2\n")
     assert pg.rows() == [("2026-01-01", "1"), ("2026-01-02", "2")]
+
+
+def test_a_refused_encoding_also_tells_what_the_file_needs_next(pg):
+    content = "day,café\n01/02/2026,1\n03/04/2026,2\n".encode("cp1252")
+    message = pg.refusal(content)
+    assert "`encoding`" in message
+    assert "`date_order`" in message
+    assert "needs more" not in pg.refusal(content, date_order="dmy")
+    assert "needs more" not in pg.refusal("id,dish\n1,soup\n".encode("utf-16-le"))
+    pg.load(content, encoding="cp1252", date_order="dmy")
+    assert pg.column(0) == ["2026-02-01", "2026-04-03"]

@@ -84,6 +84,10 @@ class Transfer:
         """
         return _Tries(self, filled_before, choose_slices).run(source)
 
+    def plan_only(self, source: Batches) -> None:
+        """Raise what reading and planning would refuse, and write nothing."""
+        _Tries(self, (), None).plan_only(source)
+
     def run_in_server(self, headers: Batch, query: MaterialisedQuery) -> Transferred | None:
         """Write a query's rows without fetching them. Returns None if that cannot be done."""
         return _Tries(self, (), None).run_in_server(headers, query)
@@ -152,6 +156,11 @@ class _Tries:
                     route = Route.ISOLATE_BAD_ROWS
                 self._inference.complete(self._new_tally().counting(stream))
         raise AssertionError("The source gives other columns each time that it is read.")
+
+    def plan_only(self, source: Batches) -> None:
+        self._inference.complete(map(self._sharer.share, source()))
+        for table in self._tables:
+            table.infer()
 
     def _first_route(self) -> Route:
         """Where rows may be rejected and Postgres may refuse some, expect that it will."""

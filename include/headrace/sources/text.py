@@ -37,6 +37,10 @@ _BOMS = {
 codecs.register_error("headrace", lambda error: ("\udcff", error.end))
 
 
+class Undecodable(Refused):
+    """A file is not in the encoding that it was read in."""
+
+
 class Text:
     """`buffer` holds what has been read and not yet taken, and starts at line number `line`.
 
@@ -159,8 +163,8 @@ class Text:
             except UnicodeDecodeError as error:
                 raise self._undecodable(line + count_lines(taken[: error.start])) from None
 
-    def _undecodable(self, line: int) -> Refused:
-        return Refused(
+    def _undecodable(self, line: int) -> Undecodable:
+        return Undecodable(
             f"{self.name}, line {line}: the text is not {self.encoding}.",
             "Name its `encoding`, such as cp1252 for a file from Excel on Windows.",
         )

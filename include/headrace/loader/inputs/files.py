@@ -4,6 +4,8 @@ import glob
 from dataclasses import replace
 from functools import cached_property
 
+import msgspec
+
 from headrace.errors import Refused
 from headrace.loader import known_files, merge_choice
 from headrace.loader.append_choice import AppendChooser
@@ -17,8 +19,10 @@ from headrace.postgres.modes.base import EarlierLoads
 from headrace.sources import Files, Stream, files, finding, locations
 from headrace.sources.files import File
 from headrace.sources.reader import FileReader, import_reader_meanwhile
+from headrace.sources.text import Undecodable
 from headrace.table_hints import NO_TABLE
 
+_MOST_BYTES_TO_LOOK_AHEAD = 8 << 20
 _ALL_KNOWN = "To load it anyway, set `again`."
 
 
@@ -162,12 +166,27 @@ def read_files(
     reader = FileReader(chosen, job.options, transfer.hints, job.spool)
     try:
         transferred = transfer.run(reader.batches, filled_before, choose_slices)
-    except Refused:
+    except Refused as refusal:
         _check_unchanged(chosen)  # A file that is still being written is not bad data.
+        if isinstance(refusal, Undecodable) and not job.options.encoding:
+            refusal.hint += _next_refusal(chosen, job, transfer)
         raise
     if transferred is None and not reader.found_a_table:
         raise Refused(f"{name} is empty.")
     return transferred
+
+
+def _next_refusal(chosen: list[File], job: Job, transfer: Transfer) -> str:
+    """What else small files would need once they decode, so that one message is enough."""
+    if sum(file.size for file in chosen) > _MOST_BYTES_TO_LOOK_AHEAD:
+        return ""
+    options = msgspec.structs.replace(job.options, encoding="cp1252")
+    try:
+        transfer.plan_only(FileReader(chosen, options, transfer.hints, job.spool).batches)
+    except Refused as refusal:
+        if not isinstance(refusal, Undecodable):
+            return f"\nRead as cp1252, it needs more. {refusal}"
+    return ""
 
 
 def _check_unchanged(chosen: list[File]) -> None:
