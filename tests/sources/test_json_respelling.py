@@ -78,3 +78,60 @@ def test_a_record_with_both_is_refused_once_they_share_a_column(pg, small_chunks
     assert "`rename`" in pg.refusal(lines(both), "c.ndjson")
     pg.load(lines(both), "c.ndjson", **apart)
     assert pg.rows()[-1] == ("3", "8", "z")
+
+
+FLAT, NESTED = {"n": 1, "a_b": 7}, {"n": 2, "a": {"b": 8}}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("records", "options", "columns"),
+    [
+        ([FLAT, NESTED], {}, {"a_b"}),
+        ([{"n": 1, "a_b": 7, "a": {"c": 9}}, NESTED], {}, {"a_b", "a_c"}),
+        ([{"n": 1, "a_b": {"c": 7}}, {"n": 2, "a": {"bC": 8}}], {}, {"a_b_c"}),
+        ([FLAT, NESTED], {"nesting": "__"}, {"a_b", "a__b"}),
+        ([FLAT, NESTED], {"rename": {"a_b": "flat", "a.b": "deep"}}, {"flat", "deep"}),
+    ],
+)
+def test_a_flat_and_a_nested_key_give_one_table_in_any_split(pg, records, options, columns, step):
+    def table():
+        return pg.types(), pg.sql("select to_jsonb(t) from t order by n")
+
+    for n, record in enumerate(records[::step]):
+        pg.load(lines(record), f"{n}.ndjson", **options)
+    in_several = table()
+    pg.reset()
+    pg.load(lines(*records[::step]), "all.ndjson", **options)
+    assert table() == in_several
+    assert pg.types().keys() == {"n", *columns}
+
+
+@pytest.mark.parametrize("records", [(FLAT, NESTED), (NESTED, FLAT)])
+def test_an_excluded_object_is_not_joined_to_a_flat_key(pg, records):
+    pg.load(lines(*records), "in.ndjson", exclude=["a"])
+    assert pg.rows("n") == [("1", "7"), ("2", None)]
+
+
+def test_an_exclude_that_lacks_its_path_is_still_noticed(pg):
+    assert '"a.b"' in pg.refusal(lines(FLAT, NESTED), "in.ndjson", exclude=["b"])
+
+
+@pytest.mark.parametrize("options", [{}, {"nesting": "__"}])
+def test_a_flat_and_a_nested_key_fill_the_users_own_column(pg, options):
+    pg.sql("create table t (n int, a_b int)")
+    pg.load(lines(NESTED), "a.ndjson", **options)
+    pg.load(lines(FLAT, NESTED), "b.ndjson", **options)
+    assert pg.rows("n") == [("1", "7"), ("2", "8"), ("2", "8")]
+
+
+def test_a_flat_and_a_nested_key_of_one_record_stay_two_columns(pg):
+    pg.load(lines(NESTED | FLAT, NESTED), "a.ndjson")
+    pg.load(lines(FLAT, NESTED), "b.ndjson")
+    assert pg.sql("select a_b, a_b_2 from t") == [(7, 8), (None, 8), (7, None), (None, 8)]
+
+
+def test_a_header_that_is_a_nested_columns_exact_name_fills_it(pg):
+    pg.load(lines(NESTED), "a.ndjson", nesting="__")
+    pg.load("n,a__b\n3,9\n", nesting="__")
+    assert pg.rows("n") == [("2", "8"), ("3", "9")]

@@ -218,6 +218,17 @@ def _match_columns(
         paths = (tuple(json.loads(key)[:-1]) for key in earlier_keys[name])
         return all(signs.agree(own, signs.of(path)) for path in paths)
 
+    def plain_name(header: Header) -> str:
+        return fit(_new_name(header, options, with_signs=False))
+
+    def nesting_agrees(header: Header, name: str) -> bool:
+        """With `nesting: __`, `a.b` leaves alone the column that was named after `a_b`."""
+        if options.nesting == "_" or name == fit(options.nesting.join(header.path)):
+            return True
+        paths = [tuple(json.loads(key)[:-1]) for key in earlier_keys.get(name, ())]
+        others = (header._replace(path=path) for path in paths if len(path) != len(header.path))
+        return name == plain_name(header) or name not in map(plain_name, others)
+
     ways: list[Callable[[Header], str | None]] = [
         lambda header: fit(options.nesting.join(header.path)),
         lambda header: by_clean_name.get(fit(clean(header, True)) or header.text),
@@ -232,6 +243,7 @@ def _match_columns(
                 position not in names
                 and (name := way(header)) in free
                 and signs_agree(header, name)
+                and nesting_agrees(header, name)
             ):
                 names[position] = name
                 free.remove(name)

@@ -58,6 +58,8 @@ class _HintsFromTable(TableHints):
         return [] if self._options.replaces_table else self._keys_under.get(path, [])
 
     def share_a_column(self, first: KeyPath, second: KeyPath) -> bool:
+        if self._are_told_apart(first, second):
+            return False
         columns, remembered = self._table.columns, self._table.metadata.headers
         (name,) = names.assign([Header(first)], columns, remembered, self._options, ordered=False)
         remembered = remembered | {names.header_key(Header(first)): name}
@@ -70,14 +72,29 @@ class _HintsFromTable(TableHints):
         earlier = [path for path in earlier if path in self._loaded]
         if not earlier:
             return set()
-        # Depth tells a respelled key from an unrelated one, such as `a_b` beside `a.b`.
-        written = {(len(path), self._column_name(path)) for path in present}
+        writers = defaultdict(list)
+        for path in present:
+            writers[self._column_name(path)].append(path)
         superseded = set()
         for path in earlier:
-            if (column := (len(path), self._loaded[path])) in written:
+            others = writers[self._loaded[path]]
+            if any(not self._are_told_apart(path, other) for other in others):
                 superseded.add(path)
-            written.add(column)
+            others.append(path)
         return superseded
+
+    def _are_told_apart(self, first: KeyPath, second: KeyPath) -> bool:
+        """Whether an option may apply to one of two keys such as `a_b` and `a.b` alone."""
+        if list(map(names.snake, first)) == list(map(names.snake, second)):
+            return False
+        return any(self.becomes_a_table(p) or self._may_be_excluded(p) for p in (first, second))
+
+    def _may_be_excluded(self, path: KeyPath) -> bool:
+        """The last key counts too, since a name that lacks its path has to be refused."""
+        meanings = [path[-1], *("_".join(path[:end]) for end in range(1, len(path) + 1))]
+        return not set(map(names.snake, meanings)).isdisjoint(
+            map(names.snake, self._options.exclude)
+        )
 
     def _takes_objects(self, name: str) -> bool:
         type_ = self._table.columns[name].type

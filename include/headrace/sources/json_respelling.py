@@ -1,7 +1,7 @@
 """Give one column to a key that records spell in several ways, as `userId` and `user_id`.
 
-A later load that spells a key anew goes on filling its column, so the same records in one load
-must do so too. Only a record that has both spellings shows that they are two keys.
+A later load that spells a key anew, or nests it as `user.id`, goes on filling its column, so the
+same records in one load must do so too. Only a record that has both shows that they are two keys.
 """
 
 from collections import defaultdict
@@ -27,7 +27,7 @@ class RespelledKeys:
         self._hints = hints
         self._met: set[KeyNode] = set()
         # The keys that clean to each name, in the order in which records brought them.
-        self._by_clean_path: dict[tuple[str, ...], list[KeyNode]] = defaultdict(list)
+        self._by_clean_name: dict[str, list[KeyNode]] = defaultdict(list)
         self._first_spellings: dict[KeyNode, KeyNode] = {}  # By the later spelling.
         self._sharing: list[tuple[KeyNode, KeyNode]] = []  # No record may have both of a pair.
 
@@ -46,7 +46,7 @@ class RespelledKeys:
 
     def _judge(self, node: KeyNode, values: ValuesByKey) -> None:
         self._met.add(node)
-        alike = self._by_clean_path[tuple(map(snake, node.path))]
+        alike = self._by_clean_name[snake(node.header.text)]
         for first in [each for each in alike if each not in self._first_spellings]:
             if not self._hints.share_a_column(first.path, node.path):
                 continue
