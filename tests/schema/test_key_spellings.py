@@ -51,6 +51,7 @@ def test_a_second_spelling_in_a_later_load_is_refused(pg, keys):
     "keys",
     [
         ("1.1", "1.10"),
+        ("1.10", "1.1"),
         ("1000", "1,000"),
         ("TRUE", "true"),
         ("TRUE", "True"),
@@ -73,6 +74,12 @@ def test_keys_that_were_appended_count_in_a_first_merge(pg, keys):
 def test_other_keys_in_the_style_of_an_append_are_merged(pg, appended, merged):
     pg.load(csv_of([appended]))
     assert pg.load(csv_of([merged]), "b.csv", **MERGE).rows_inserted == 1
+
+
+@pytest.mark.parametrize(("appended", "merged"), [("1.2.2024", "01.02.2024"), ("1,000", "1000")])
+def test_a_first_merge_finds_the_value_that_an_append_stored(pg, appended, merged):
+    pg.load(csv_of([appended]))
+    assert pg.load(csv_of([merged]), "b.csv", **MERGE).rows_unchanged == 1
 
 
 def test_an_append_between_merges_adds_its_spellings(pg):
