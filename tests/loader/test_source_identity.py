@@ -266,3 +266,12 @@ def test_a_skipped_load_undoes_its_hook(pg):
     pg.load(path)
     pg.load(path, before=lambda connection: connection.execute("insert into t values (9)"))
     assert len(pg.rows()) == 2
+
+
+def test_a_broken_link_in_a_pattern_is_refused_and_a_link_to_a_folder_is_not(pg):
+    pg.file("id,v\n1,a\n", "a.csv")
+    (pg.folder / "b.csv").symlink_to(elsewhere := pg.file("id,v\n2,b\n", "b.txt"))
+    (pg.folder / "c.csv").symlink_to(pg.folder)
+    assert pg.load(pg.folder / "*.csv", mode="replace").rows_inserted == 2
+    elsewhere.unlink()
+    assert "b.csv" in pg.refusal(pg.folder / "*.csv", mode="replace")

@@ -1,6 +1,5 @@
 """Find the files that paths, patterns and URLs mean."""
 
-import errno
 import glob
 import os
 import re
@@ -18,9 +17,6 @@ from headrace.scratch import Spool
 from headrace.sources import Files, Stream, locations
 from headrace.sources.files import File, NoFiles, copied, fingerprint_of, reading
 from headrace.sources.locations import LocalPaths, as_text, is_url, is_web, shown
-
-# A link may be broken, and a file may be gone since it was listed.
-_LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def find(files: Files, spool: Spool) -> list[File]:
@@ -116,12 +112,12 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
         folder, base = os.path.split(name)
         real = os.path.join(real_folder(folder), base)  # noqa: PTH118
         try:
-            if S_ISLNK((status := os.lstat(real)).st_mode):
-                status = os.stat(real := os.path.realpath(real))  # noqa: PTH116
-        except OSError as error:
-            if error.errno not in _LEADS_NOWHERE:
-                raise
+            status = os.lstat(real)
+        except FileNotFoundError:  # It has been moved away since it was listed.
             continue
+        if S_ISLNK(status.st_mode):
+            with reading(as_text(name)):  # To pass over a broken link would lose its file's rows.
+                status = os.stat(real := os.path.realpath(real))  # noqa: PTH116
         if S_ISREG(status.st_mode):
             known_as, fingerprint = paths.locations(real), fingerprint_of(status)
             file = File(as_text(name), partial(Path, real), known_as, fingerprint=fingerprint)
