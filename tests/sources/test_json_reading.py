@@ -171,3 +171,10 @@ def test_an_object_that_becomes_null_clears_its_columns(pg):
 def test_no_records_create_no_table(pg, content):
     assert pg.load(content, "a.json").status == "skipped"
     assert not pg.types()
+
+
+def test_a_nul_among_numbers_gets_advice_that_works(pg):
+    content = '{"k": 1}\n{"k": "\\u0000"}\n'
+    assert "`nul`" in pg.refusal(content, "a.ndjson")
+    pg.load(content, "a.ndjson", nul="drop")
+    assert pg.column() == ["1", None]

@@ -18,6 +18,7 @@ from headrace.schema.convert_column import ConvertedColumn, convert_column
 from headrace.schema.faults import Fault
 from headrace.schema.plan import ColumnPlan, Plan
 from headrace.schema.profile import ColumnProfile, PatternCount, ProfileRequest, profile_column
+from headrace.schema.textual import HOLDS_A_NUL
 
 # A column with fewer rows than this costs more in calls to Arrow than in work on its cells.
 _SHORT_COLUMN = 5000
@@ -52,6 +53,8 @@ class Converted:
                 reason, hint = fault.reason, fault.hint
                 if column:
                     value = _shown(column, row)
+                    if "\0" in value:  # No other type would take it either.
+                        reason, hint = HOLDS_A_NUL
                     reason = f"{quoted(value)} {reason}"
                     if plan.type.family != "other":
                         hint = hint or advice.for_bad_value(value, plan.inferred)

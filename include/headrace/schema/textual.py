@@ -14,7 +14,7 @@ from headrace.arrays import Mask
 from headrace.batch import Column
 from headrace.options import Options
 from headrace.schema.cells import as_text, tidy
-from headrace.schema.faults import Checked, Fault
+from headrace.schema.faults import Checked, Fault, Objection
 from headrace.schema.table import JSONS, TEXTS, ColumnType
 from headrace.schema.temporal_patterns import OFFSET, clock
 from headrace.table_names import MAX_BYTES
@@ -26,6 +26,10 @@ READ_EXACTLY = {
     "interval": r"(?:[^.]|\.\d{0,6}0*(?:\z|[^\d ]| +(?:\z|[^ mu]|m(?:in|on|\z))))*",
     "char": r"[\x01-\x7f]",
 }
+HOLDS_A_NUL = Objection(
+    "holds a NUL character, which Postgres cannot store",
+    "To load the text without it, set `nul` to drop.",
+)
 _BYTES = r"\\x(?:[0-9a-fA-F]{2})*"
 _UUID = "-?".join(f"[0-9a-fA-F]{{{digits}}}" for digits in (8, 4, 4, 4, 12))
 # The units of an interval from the largest down, each with its bit in the type's modifier and the
@@ -107,8 +111,7 @@ def _faults(cells: pa.Array, type_: ColumnType) -> list[Fault]:
     found = []
     if not arrays.content(cells).min(initial=1):
         nul = arrays.to_mask(pc.match_substring(cells, "\0"))
-        hint = "To load the text without it, set `nul` to drop."
-        found.append(Fault(nul, "holds a NUL character, which Postgres cannot store", hint))
+        found.append(Fault(nul, *HOLDS_A_NUL))
     if regex := READ_EXACTLY.get(type_.base):
         inexact = arrays.present(cells) & ~arrays.matches(cells, regex)
         found.append(Fault(inexact, f"is not a value that {type_.sql} holds exactly"))
