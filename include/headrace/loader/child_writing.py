@@ -1,16 +1,17 @@
 """Write the staged rows of child tables, for just those parents that their table took."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from headrace.errors import Refused
 from headrace.loader.encoding import CHILD_BITS
+from headrace.loader.family import FamilyMember
 from headrace.loader.table_load import TableLoad, parent_columns
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState
-from headrace.postgres.modes.base import Mode
+from headrace.postgres.modes.base import ChildLink, Mode
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
 from headrace.postgres.writer import RefusedRow, TableWriter
@@ -45,6 +46,17 @@ class ChildWriting:
         for table, child in zip(tables[1:], modes[1:], strict=False):
             _refuse_another_parent(table.member.state, target)
             child.plan.metadata.parent = (target.definition.schema, target.definition.name)
+        for number, child in enumerate(modes[1:], 1):
+            child.children = [
+                ChildLink(other.target, other.plan.key[: len(child.plan.key)])
+                for table, other in zip(tables, modes, strict=True)
+                if _descends_from(table.member, number, tables)
+            ]
+            # Updated in place, elements that shift would run into each other's unique values. But
+            # a row that others refer to must not be deleted just to be written again.
+            if not child.outside_referrers:
+                unique = {name for key in child.target.facts.unique_keys for name in key}
+                child.identity_columns = sorted(unique.difference(child.plan.key))
         if options.within:
             for child in modes[1:]:
                 child.parent_columns = parent_columns(main.plan)
@@ -81,10 +93,11 @@ class ChildWriting:
             for row in writer.move(parents if replaces_children else None):
                 column = f"{path}.{row.column}" if row.column else path
                 position = row.position >> CHILD_BITS
-                refused.setdefault(position, RefusedRow(position, row.reason, column))
+                if position not in refused or refused[position].is_duplicate > row.is_duplicate:
+                    refused[position] = row._replace(position=position, column=column)
                 if len(refused) > most_refused:
-                    return list(refused.values())
-        return list(refused.values())
+                    return _surely_bad(refused.values())
+        return _surely_bad(refused.values())
 
     def refuse_rewritten_keys(self, parents_not_written: int) -> None:
         """If more parents are missing than were turned away, the rest are there by other keys."""
@@ -128,6 +141,19 @@ class ChildWriting:
         template = "delete from {table} t where {is_an_orphan}"
         statement = compose(template, table=link.target.sql, is_an_orphan=parents.hold_the_row)
         self.deleted[link.count_name] = self._main.transaction.rowcount(statement)
+
+
+def _surely_bad(parents: Collection[RefusedRow]) -> list[RefusedRow]:
+    """A child may repeat only a child of a bad parent, so duplicates wait for the next try."""
+    return [parent for parent in parents if not parent.is_duplicate] or list(parents)
+
+
+def _descends_from(member: FamilyMember, ancestor: int, tables: Sequence[TableLoad]) -> bool:
+    if member.parent is None:
+        return False
+    return member.parent == ancestor or _descends_from(
+        tables[member.parent].member, ancestor, tables
+    )
 
 
 def _refuse_another_parent(child: LedgerState, parent: TargetTable) -> None:

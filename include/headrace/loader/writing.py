@@ -3,10 +3,8 @@
 import math
 import pickle
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -129,18 +127,16 @@ class Writing:
 
     def validate(self, rows_read: int, rejected: int) -> list[TableResult]:
         main, *children = [writer.finish() for writer in self.writers]
-        counts = Counter(main.counts)
         for link, child in zip(self._mode.children, children, strict=True):
-            with_parents = counts.pop(link.count_name, 0)
+            with_parents = sum(each.counts.pop(link.count_name, 0) for each in (main, *children))
             child.counts["rows_deleted"] += with_parents + self._children.deleted[link.count_name]
-        main = replace(main, counts=counts)
         results = [self._tables[0].validate(self._mode, main, rows_read, rejected)]
         for number, written in enumerate(children, 1):
             mode = self.writers[number].mode
             results.append(self._tables[number].validate(mode, written, self._sizes[number], 0))
         self._children.refuse_rewritten_keys(results[0].counts["rows_unchanged"])
         guards.refuse_repeated_parents(self._mode)
-        guards.limit_shrinking(self._mode, counts, self._slices, self._slice_sizes)
+        guards.limit_shrinking(self._mode, main.counts, self._slices, self._slice_sizes)
         guards.run_checks(self._mode)
         return results
 

@@ -66,6 +66,7 @@ class PreCheck:
     columns: list[str]
     reason: str
     is_bad: sql.Composable  # A condition on the staged row `s`.
+    is_unique_key: bool = False
     # Whether a row is also bad if an earlier staged row has the same values.
     forbids_repeats: bool = False
     # For a table that refers to itself: the columns in which another staged row may be the parent.
@@ -134,5 +135,7 @@ def for_constraints(
             template = "exists (select from {table} t where {equal})"
             is_bad = compose(template, table=target.sql, equal=equal_in(columns))
             reason = f"is a duplicate, which {name} forbids"
-            checks.append(PreCheck(columns, reason, is_bad, forbids_repeats=has_one_key))
+            checks.append(
+                PreCheck(columns, reason, is_bad, is_unique_key=True, forbids_repeats=has_one_key)
+            )
     return checks

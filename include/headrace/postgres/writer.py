@@ -43,6 +43,7 @@ class RefusedRow(NamedTuple):
     position: int
     reason: str
     column: str | None
+    is_duplicate: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,8 @@ class TableWriter:
             if rows.first == rows.last:
                 template = "delete from {stage} where {is_the_row}"
                 transaction.queue(compose(template, stage=rows.table, is_the_row=rows.condition))
-                yield RefusedRow(rows.first, explain(error), error.diag.column_name)
+                is_duplicate = isinstance(error, psycopg.errors.UniqueViolation)
+                yield RefusedRow(rows.first, explain(error), error.diag.column_name, is_duplicate)
                 return
             self._index_positions(rows)
             for half in rows.halves():
@@ -198,7 +200,12 @@ class TableWriter:
             return []
         results = self._transaction.run(*(statement for _, statement in pairs))
         return sorted(
-            RefusedRow(position, f"{quoted(value)} {check.reason}", ", ".join(check.columns))
+            RefusedRow(
+                position,
+                f"{quoted(value)} {check.reason}",
+                ", ".join(check.columns),
+                check.is_unique_key,
+            )
             for (check, _), found in zip(pairs, results, strict=True)
             for position, value in found.rows
         )

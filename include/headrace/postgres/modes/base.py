@@ -79,6 +79,8 @@ class Mode(ABC):
     deleted_keys: DeletedKeys | None = None
     # For a child table whose parents may be deleted later: its columns that hold their key.
     parent_columns: Sequence[str] = ()
+    # For a child table: a stored row that differs in these is another element, and not updated.
+    identity_columns: Sequence[str] = ()
     has_indexed_the_key: bool = field(default=False, init=False)
 
     @classmethod
@@ -141,6 +143,13 @@ class Mode(ABC):
     def is_current(self) -> sql.Composable:
         """The condition that the stored row `t` counts towards the table's size."""
         return sql.SQL("true")
+
+    @property
+    def outside_referrers(self) -> list[str]:
+        """The tables with a foreign key to this one, but for those whose rows go with its own."""
+        own_children = {child.target.facts.oid for child in self.children}
+        referrers = self.target.facts.referenced_by
+        return [name for name, oid in referrers.items() if oid not in own_children]
 
     def _insert(self, columns: list[str], source: sql.Composable) -> sql.Composed:
         return compose(

@@ -68,10 +68,7 @@ class Replace(Mode):
         return super().finish(destination)
 
     def _refuse_if_referred_to(self) -> None:
-        """The load's own child tables may refer to it, since their rows go too."""
-        own_children = {child.target.facts.oid for child in self.children}
-        referrers = self.target.facts.referenced_by
-        if others := [name for name, oid in referrers.items() if oid not in own_children]:
+        if others := self.outside_referrers:
             raise Refused(
                 f"{self.target} cannot be replaced, because {', '.join(others)} refers to it.",
                 "Merge into it instead.",

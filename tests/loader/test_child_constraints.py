@@ -1,0 +1,79 @@
+"""Child tables that users made themselves, with foreign keys and unique columns."""
+
+import pytest
+
+FAMILY = {"key": "id", "children": {"a": "a", "a.b": "b"}}
+MERGE = {"mode": "merge", **FAMILY}
+
+
+def create(pg, on_delete=""):
+    pg.sql(f"""create table t (id int primary key);
+        create table a (parent_id int references t, position int, sku text unique, quantity int,
+                        serial serial unique, primary key (parent_id, position));
+        create table b (parent_id int, parent_position int, position int,
+                        value int check (value > 0),
+                        foreign key (parent_id, parent_position) references a {on_delete})""")
+
+
+def order(number, skus, quantity=1):
+    return {"id": number, "a": [{"sku": s, "quantity": quantity, "b": [ord(s)]} for s in skus]}
+
+
+def family(pg):
+    return pg.sql("""select a.parent_id, a.position, sku, chr(value) from a
+                     full join b on (b.parent_id, parent_position) = (a.parent_id, a.position)
+                     order by 1, 2""")
+
+
+@pytest.mark.parametrize("on_delete", ["", "on delete cascade"])
+def test_grandchildren_go_with_their_element_and_are_counted(pg, on_delete):
+    create(pg, on_delete)
+    pg.load([order(1, "xy"), order(2, "z")], **FAMILY)
+    report = pg.load([order(1, "x")], **MERGE)
+    assert family(pg) == [(1, 1, "x", "x"), (2, 1, "z", "z")]
+    assert [(c.rows_deleted, c.rows_unchanged) for c in report.children] == [(1, 1), (1, 1)]
+
+
+def test_a_replace_empties_tables_that_refer_to_each_other(pg):
+    create(pg)
+    pg.load([order(1, "xy")], **FAMILY)
+    pg.load([order(2, "x")], mode="replace", **FAMILY)
+    assert family(pg) == [(2, 1, "x", "x")]
+
+
+@pytest.mark.parametrize("skus", [("yz", ""), ("zyx", ""), ("xz", "y"), ("wxyz", "")])
+def test_elements_with_unique_values_may_change_places(pg, skus):
+    create(pg)
+    pg.load([order(1, "xyz"), order(2, "")], **MERGE)
+    pg.load([order(number, each) for number, each in enumerate(skus, 1)], **MERGE)
+    assert family(pg) == [
+        (number, position, sku, sku)
+        for number, each in enumerate(skus, 1)
+        for position, sku in enumerate(each, 1)
+    ]
+
+
+def test_an_element_that_keeps_its_place_keeps_its_row(pg):
+    create(pg)
+    pg.load([order(1, "xy")], **MERGE)
+    report = pg.load([order(1, "xy", quantity=2)], **MERGE)
+    assert pg.sql("select serial, quantity from a order by 1") == [(1, 2), (2, 2)]
+    assert report.children[0].rows_updated == 2
+
+
+def test_rows_that_another_table_refers_to_are_not_deleted_to_be_moved(pg):
+    create(pg)
+    pg.load([order(1, "xy")], **MERGE)
+    pg.sql("create table shipped (sku text references a (sku) on delete cascade)")
+    pg.sql("insert into shipped values ('x')")
+    pg.refusal([order(1, "yx")], **MERGE)
+    assert pg.sql("table shipped") == [("x",)]
+
+
+@pytest.mark.parametrize("mode", ["append", "merge"])
+def test_a_child_is_no_duplicate_of_one_whose_parent_is_rejected(pg, mode):
+    create(pg)
+    records = [{"id": 1, "a": [{"sku": "x", "b": [-1]}]}, order(2, "x"), order(3, "x")]
+    pg.load(records, mode=mode, max_rejects=2, **FAMILY)
+    assert family(pg) == [(2, 1, "x", "x")]
+    assert pg.sql("select line from headrace.rejects order by 1") == [(1,), (3,)]
