@@ -72,6 +72,7 @@ class Column:
     literal: Mask | None = None  # The cells that a program spelled, when only some are.
     declared: str | None = None  # The Postgres type, when the source has types of its own.
     json: Callable[[], pa.Array] | None = None  # The values as JSON, for a JSON column.
+    other_spellings: tuple[Header, ...] = ()  # The other JSON keys whose values it holds.
 
 
 @dataclass

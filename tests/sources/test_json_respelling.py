@@ -135,3 +135,35 @@ def test_a_header_that_is_a_nested_columns_exact_name_fills_it(pg):
     pg.load(lines(NESTED), "a.ndjson", nesting="__")
     pg.load("n,a__b\n3,9\n", nesting="__")
     assert pg.rows("n") == [("2", "8"), ("3", "9")]
+
+
+@pytest.mark.parametrize("run", [0, 200])
+@pytest.mark.parametrize(
+    ("first", "second", "rename"),
+    [
+        ({"userId": 7}, {"user_id": 8}, {"userId": "user_id", "user_id": "other"}),
+        ({"a_b": 7}, {"a": {"b": 8}}, {"a_b": "a_b", "a.b": "other"}),
+    ],
+)
+def test_a_later_load_knows_the_spellings_that_one_load_joined(
+    pg, small_chunks, first, second, rename, run
+):
+    pg.load(lines(first, *[first] * run, second), "a.ndjson")
+    assert "`rename`" in pg.refusal(lines(first | second), "b.ndjson")
+    pg.load(lines(first | second), "b.ndjson", rename=rename)
+    assert pg.rows()[-1] == ("7", "8")
+
+
+def test_a_child_table_knows_the_spellings_that_one_load_joined(pg):
+    options = {"mode": "merge", "key": ["id"], "children": {"items": "items"}}
+    pg.load(lines({"id": 1, "items": [OLD, NEW]}), "a.ndjson", **options)
+    assert "`rename`" in pg.refusal(lines({"id": 2, "items": [OLD | NEW]}), "b.ndjson", **options)
+
+
+@pytest.mark.parametrize("keys", [("Position", "position"), ("parentId", "parent_id")])
+def test_an_elements_spellings_leave_the_columns_that_we_add_alone(pg, keys):
+    options = {"mode": "merge", "key": ["id"], "children": {"items": "items"}}
+    for n in (1, 2):
+        pg.load(lines({"id": n, "items": [{keys[0]: 7}, {keys[1]: 8}]}), f"{n}.ndjson", **options)
+    rows = pg.sql(f"select parent_id, position, {keys[1]}_2 from items order by 1, 2")
+    assert rows == [(1, 1, 7), (1, 2, 8), (2, 1, 7), (2, 2, 8)]

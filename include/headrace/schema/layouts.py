@@ -25,10 +25,15 @@ class Layouts:
     def __init__(self, table: TableDefinition, options: Options) -> None:
         self._table, self._options = table, options
         self.by_key: dict[Hashable, SourceLayout] = {}
+        self._other_spellings: dict[Header, tuple[Header, ...]] = {}
         self._forget_names()
 
     def register(self, batch: Batch) -> bool:
         """Name a batch's headers, and say whether any of them is new to its layout."""
+        if batch.from_records:
+            for header, column in zip(batch.headers, batch.columns, strict=True):
+                if column.other_spellings:
+                    self._other_spellings[header] = column.other_spellings
         known = self.by_key.get(batch.layout)
         if known is None:
             self.by_key[batch.layout] = SourceLayout(
@@ -45,10 +50,22 @@ class Layouts:
                 self._name(key)
         return True
 
+    @property
+    def remembered(self) -> dict[str, str]:
+        """The columns by `names.header_key`, also for the keys that a reader joined to another."""
+        joined = {
+            names.header_key(other): self._remembered[names.header_key(header)]
+            for header, others in self._other_spellings.items()
+            for other in others
+            # An element's own `position` has had a suffix added, which its other spellings lack.
+            if names.snake(other.text) == names.snake(header.text)
+        }
+        return self._remembered | joined
+
     def _forget_names(self) -> None:
         self.column_names: dict[Hashable, dict[Header, str]] = {}
         self.headers_of: dict[str, list[Header]] = {}  # By column, in the order first met.
-        self.remembered = dict(self._table.metadata.headers)  # Columns by `names.header_key`.
+        self._remembered = dict(self._table.metadata.headers)  # Columns by `names.header_key`.
         # The columns of the unnamed headers at the end of each layout, from the last backwards.
         self.unnamed_ends: set[tuple[str, ...]] = set()
         # Each layout is checked against those before it only once.
@@ -62,7 +79,7 @@ class Layouts:
         layout = self.by_key[key]
         columns = [*self._table.columns, *self.headers_of]
         assigned = names.assign(
-            layout.headers, columns, self.remembered, self._options, layout.ordered
+            layout.headers, columns, self._remembered, self._options, layout.ordered
         )
         if layout.ordered:
             assigned = positions.apply_renamed_columns(
@@ -70,7 +87,7 @@ class Layouts:
             )
         self.column_names[key] = dict(zip(layout.headers, assigned, strict=True))
         for header, name in self.column_names[key].items():
-            self.remembered[names.header_key(header)] = name
+            self._remembered[names.header_key(header)] = name
             if header not in self.headers_of.setdefault(name, []):
                 self.headers_of[name].append(header)
         last_first = reversed(self.column_names[key].items())

@@ -48,7 +48,8 @@ class Flattener:
         starts = [start for first, end in edges for start in range(first, end, step)]
         for start, end in pairwise([*starts, size]):
             rows = end - start
-            batch = _batch(group, headers, _columns(values, start, rows), start, rows)
+            columns = _columns(values, self._respelled, start, rows)
+            batch = _batch(group, headers, columns, start, rows)
             if not start:
                 batch.bad, batch.skipped = group.bad, group.blank_lines
             if size == 1 and group.place(0).line == 1:
@@ -61,7 +62,7 @@ class Flattener:
         Afterwards the group tells which records were bad, and so are not in the columns.
         """
         values = self._values_by_column(group)
-        columns = _columns(values, 0, len(group.kept))
+        columns = _columns(values, self._respelled, 0, len(group.kept))
         return {node.header: column for node, column in zip(values, columns, strict=True)}
 
     def _values_by_column(self, group: RecordGroup) -> dict[KeyNode, KeyValues | None]:
@@ -147,7 +148,9 @@ def _own_values(node: KeyNode, values: KeyValues | None) -> KeyValues | None:
     return values
 
 
-def _columns(values: dict[KeyNode, KeyValues | None], start: int, size: int) -> list[Column]:
+def _columns(
+    values: dict[KeyNode, KeyValues | None], respelled: RespelledKeys, start: int, size: int
+) -> list[Column]:
     """The columns for `size` rows from `start` on."""
     nulls = pa.nulls(size, pa.string())
     columns = []
@@ -161,6 +164,7 @@ def _columns(values: dict[KeyNode, KeyValues | None], start: int, size: int) -> 
             column = Column(nulls, "literal", json=lambda: nulls)
         if node.stores_empty_objects:  # They may have come before the key had a column.
             column.declared = "jsonb"
+        column.other_spellings = respelled.later_spellings.get(node, ())
         columns.append(column)
     return columns
 

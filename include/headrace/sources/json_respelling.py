@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import arrays
+from headrace.batch import Header
 from headrace.errors import Refused, quoted
 from headrace.schema.names import snake
 from headrace.sources.json_columns import JsonCells
@@ -29,6 +30,7 @@ class RespelledKeys:
         # The keys that clean to each name, in the order in which records brought them.
         self._by_clean_name: dict[str, list[KeyNode]] = defaultdict(list)
         self._first_spellings: dict[KeyNode, KeyNode] = {}  # By the later spelling.
+        self.later_spellings: dict[KeyNode, tuple[Header, ...]] = {}  # By the first spelling.
         self._sharing: list[tuple[KeyNode, KeyNode]] = []  # No record may have both of a pair.
 
     def joined(self, values: ValuesByKey, source: str) -> ValuesByKey:
@@ -57,6 +59,7 @@ class RespelledKeys:
                 _share_a_record(values.get(each), values[node]) for each in spellings
             ):
                 self._first_spellings[node] = first
+                self.later_spellings[first] = (*self.later_spellings.get(first, ()), node.header)
                 self._sharing += [(each, node) for each in spellings]
                 break
         alike.append(node)
