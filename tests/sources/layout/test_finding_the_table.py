@@ -169,7 +169,7 @@ def test_headings_over_names_that_repeat_are_not_skipped_unasked(pg):
     [
         ("name,weight\ntext,kg\nAnn,50\nBo,60\n", 2),
         ("code,people\nArea,Estimate\nUS01,50\nUS02,60\n", 2),
-        ("name,score\nAnn,4\nBo,6\nTotal,10\nCount,2\n", 2),
+        ("name,score\nAnn,4\nBo,6\nTotal,10\nCount,7\n", 2),
         ("name,cost\nAnn,4\nBo,6\nTotal,12\nTax,1\n", 3),
         ("name,city\nAnn,Oslo\nBo,Rome\nCy,Bern\n\nProducts,\nitem,maker\nPen,Bic\n", 3),
         ("name,city\nAnn,Oslo\nBo,Rome\nCy,Bern\n\npen,maker\nRoller,Bic\n", 3),

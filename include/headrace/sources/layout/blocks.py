@@ -1,5 +1,6 @@
 """Blocks of records, and a quick search of one for the records that may not be data."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -27,6 +28,19 @@ class Block(NamedTuple):
     misfits: list[int]  # The records that have another number of cells.
     blanks: Numbers
     row: Callable[[int], Row]  # Builds any record that is not blank, which is slow.
+
+    def without(self, line: int) -> "Block":
+        """The block less the record that starts on `line`, if it has that."""
+        records = np.union1d(self.fitting, self.misfits).astype(int).tolist()
+        index = bisect_left(records, line, key=lambda record: self.row(record).line)
+        if index == len(records) or self.row(records[index]).line != line:
+            return self
+        kept = self.fitting != records[index]
+        return self._replace(
+            columns=[column.filter(arrays.from_numpy(kept)) for column in self.columns],
+            fitting=self.fitting[kept],
+            misfits=[record for record in self.misfits if record != records[index]],
+        )
 
 
 def find_suspects(body: TableBody, block: Block) -> Numbers:

@@ -5,7 +5,14 @@ from collections import Counter
 from enum import Enum, auto
 from functools import cached_property
 
-from headrace.sources.layout.labels import has_total_word, is_subtotal, total_label
+from headrace.sources.layout.labels import (
+    TotalLabel,
+    has_total_word,
+    is_count_label,
+    is_subtotal,
+    stated_count,
+    total_label,
+)
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
 
 _ROWS_COMPARED = 12
@@ -45,12 +52,23 @@ class TableBody:
         for row in rows[: 3 * _ROWS_COMPARED]:
             if self._rows and self.is_set_apart(row) and self._may_end_data(row):
                 break
+            if labelled and not row.has_values and self._may_close_figures(labelled[-1]):
+                continue  # The words of a footer must not outvote the figures of a short table.
             if (width == 1 or not row.is_lone) and not row.is_comment:
                 (labelled if total_label(row) else self._rows).append(row)
         del self._rows[:-_ROWS_COMPARED]  # The first ones may be more of the header.
         self.has_hashes = any(row.label.startswith("#") for row in self._rows)
         # A table may have these and yet end in no total.
-        self.subtotals = [row for row in labelled if self.lacks(row) or is_subtotal(row)]
+        self.subtotals = [row for row in labelled if self._may_be_subtotal(row, labelled)]
+
+    def _may_be_subtotal(self, row: Row, labelled: list[Row]) -> bool:
+        is_only_total = len(labelled) == 1 and total_label(row) is TotalLabel.CERTAIN
+        has_figures = is_only_total and CellKind.NUMBER in self.typed.values()
+        return bool(has_figures or self.lacks(row) or is_subtotal(row))
+
+    def _may_close_figures(self, row: Row) -> bool:
+        is_total = total_label(row) is TotalLabel.CERTAIN and bool(self._rows)
+        return is_total and all(each.has_values for each in (row, *self._rows))
 
     def _may_end_data(self, row: Row) -> bool:
         is_new_shape = len(self._rows) > 2 and all(row.filled != r.filled for r in self._rows)
@@ -84,6 +102,13 @@ class TableBody:
             if row.kind(position) is CellKind.WORD
             and row.cells[position].strip() not in self.null_values
         ]
+
+    def breaks_types(self, row: Row) -> bool:
+        """Whether a column of values has a word in `row`, or a value of another kind."""
+        return bool(self.misplaced_words(row)) or any(
+            row.kind(position) in VALUE_KINDS and row.kind(position) is not kind
+            for position, kind in self.typed.items()
+        )
 
     def lacks(self, row: Row) -> list[int]:
         """The columns that the other rows all fill, and `row` does not."""
@@ -223,6 +248,8 @@ class TableBody:
         """A quick test that settles most rows, which counts with thousands of small files."""
         if self.gauge is None or len(cells) != self.width or not cells[0]:
             return False
+        if is_count_label(cells[0]):
+            return False
         if not cells[-1] and not self._lacks_only_optional_cells(cells):
             return False
         labels = (cell for cell in cells[:4] if not cell[-1:].isdigit() or cell[:1].isalpha())
@@ -243,6 +270,8 @@ class TableBody:
         """Whether a row at the start or end of a block calls for a look at the whole file."""
         if not row.filled:
             return False
+        if stated_count(row) is not None:
+            return True
         no_values = bool(self.typed) and not row.has_values and not row.is_lone
         return no_values or row.is_units or self.role(row, True) is not Role.DATA
 

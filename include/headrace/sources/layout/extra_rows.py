@@ -2,16 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from headrace.errors import Refused
 from headrace.sources.layout.blocks import Block
 from headrace.sources.layout.body import TableBody
+from headrace.sources.layout.labels import has_count_phrase, stated_count, total_label
+from headrace.sources.layout.rows import Row
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 from headrace.sources.layout.sums import has_total_labels
 from headrace.sources.layout.totals import Totals, find_totals
 from headrace.sources.layout.walk import LONGEST_FOOTER, Findings, RowWalk
 
 _KEEP_TOTALS = "To load them as data, set `total_rows` to keep."
+_SKIP_OR_KEEP = f"To leave out such rows, set `total_rows` to skip. {_KEEP_TOTALS}"
+
+Blocks = Callable[[], Iterable[Block]]
 
 
 @dataclass
@@ -26,30 +32,96 @@ class ExtraRows:
             yield f"Skipped {what}: {name}, {unit} {first}{more}."
 
 
-def find_extra_rows(
-    sample: Sample, body: TableBody, blocks: Callable[[], Iterable[Block]]
-) -> ExtraRows:
+def find_extra_rows(sample: Sample, body: TableBody, blocks: Blocks) -> ExtraRows:
     """`blocks` reads the rows under the header, once more each time that it is called."""
+    found, has_labels = _walk(sample, body, blocks)
+    may_skip = sample.options.total_rows != "keep" and not sample.selection.has_end
+    if may_skip and (extra := _with_trailer(sample, body, blocks, found)):
+        return extra
+    return _settle(sample, body, blocks, found, has_labels)
+
+
+def _walk(sample: Sample, body: TableBody, blocks: Blocks) -> tuple[Findings, bool]:
+    """Also returns whether there are labels that `skip` must look at."""
     walk, choice, has_labels = RowWalk(sample, body), sample.options.total_rows, False
     for block in blocks():
         walk.through(block)
         has_labels = has_labels or (choice == "skip" and has_total_labels(body, block))
         if walk.tables.is_full:
             break
-    found = walk.finish()
-    extra = ExtraRows(found.skipped, _check_strays(sample, found, walk.tables.first_line))
-    if choice != "keep" and (has_labels or found.totals or body.subtotals):
+    return walk.finish(), has_labels
+
+
+def _settle(
+    sample: Sample, body: TableBody, blocks: Blocks, found: Findings, has_labels: bool
+) -> ExtraRows:
+    extra = ExtraRows(found.skipped, _check_strays(sample, found))
+    keeps_totals = sample.options.total_rows == "keep"
+    may_have_footer = bool(found.under_total) and not sample.selection.has_end
+    if (has_labels or found.totals or body.subtotals) and (may_have_footer or not keeps_totals):
         totals = find_totals(body, blocks, found.totals, sample.rows)
-        _check_totals(sample, totals)
-        extra.skipped |= {total.row.line: "totals" for total in totals.found}
+        if may_have_footer:
+            closing = (t.row.line for t in totals.found if t.sums_all)
+            end = min((line for line in closing if line >= found.footer_start), default=math.inf)
+            _refuse_footer(sample, found, [row for row in found.under_total if row.line > end])
+        if not keeps_totals:
+            _check_totals(sample, totals, found.inner_total)
+            extra.skipped |= {total.row.line: "totals" for total in totals.found}
     return extra
 
 
-def _check_strays(sample: Sample, found: Findings, first_line: int) -> dict[int, str]:
+def _with_trailer(
+    sample: Sample, body: TableBody, blocks: Blocks, found: Findings
+) -> ExtraRows | None:
+    """The extra rows of a file that states its number of rows, or None if it does not."""
+    trailer = found.trailer
+    if not trailer or sum(row.label == trailer.label for row in sample.rows) > 1:
+        return None
+
+    def other_rows() -> Iterator[Block]:
+        return (block.without(trailer.line) for block in blocks())
+
+    is_unlike_data = body.is_misshapen(trailer) or (
+        trailer.label.isupper() and not any(row.label.isupper() for row in body.others(trailer))
+    )
+    # "Total rows" may be a sum, so it is judged as other totals are unless it is the count.
+    is_evident = (has_count_phrase(trailer) or is_unlike_data) and not total_label(trailer)
+    try:
+        rest, has_labels = _walk(sample, body, other_rows)
+        rest.last_line = found.last_line
+        extra = _settle(sample, body, other_rows, rest, has_labels)
+    except Refused:
+        if is_evident:
+            raise
+        return None  # A total may add up once this row is counted as data.
+    stated, rows = stated_count(trailer), rest.records - len(extra.skipped)
+    may_be_goods = trailer.label.lower() == "trailer"
+    if not is_evident and (stated != rows or may_be_goods):
+        # Some programs count the header, or the header and the trailer.
+        if stated in (rows, rows + 1, rows + 2):
+            _refuse_footer(sample, found, [trailer])
+        return None
+    if stated != rows and sample.options.total_rows != "skip":
+        problem = f"this looks like a count of the rows, but the table has {rows:,}"
+        raise sample.refusal(trailer, problem, _SKIP_OR_KEEP)
+    extra.skipped[trailer.line] = "a count of the rows"
+    return extra
+
+
+def _refuse_footer(sample: Sample, found: Findings, rows: list[Row]) -> None:
+    """Refuses the `rows`, if there are any, with the `lines` that leave them out."""
+    closing = [row for row in rows if row.line > found.last_data_line]
+    footer = sorted([*found.footer, *closing], key=lambda row: row.line)
+    _check_strays(sample, replace(found, strays=rows, footer=footer))
+
+
+def _check_strays(sample: Sample, found: Findings) -> dict[int, str]:
     """Refuses odd rows that would load. Returns the advice for those that will be bad rows."""
     last = found.footer[0].line - 1 if found.footer else math.inf
     left_out = [*found.strays, *found.short_headings][:LONGEST_FOOTER]
-    lines = sample.selection.spell(first_line, last, [n for row in left_out for n in row.lines])
+    lines = sample.selection.spell(
+        found.first_line, last, [n for row in left_out for n in row.lines]
+    )
     if found.footer and sample.selection.ranges[-1][1] == math.inf and lines.endswith(f":{last}"):
         # Counting from the end suits next month's file too.
         lines = f"{lines.removesuffix(str(last))}{int(last) - found.last_line}"
@@ -64,7 +136,7 @@ def _check_strays(sample: Sample, found: Findings, first_line: int) -> dict[int,
     }
 
 
-def _check_totals(sample: Sample, totals: Totals) -> None:
+def _check_totals(sample: Sample, totals: Totals, inner_total: Row | None) -> None:
     """Refuses the totals that are not plain, and with `skip` only those that may be data."""
     selection, may_skip = sample.selection, sample.options.total_rows == "skip"
     if totals.unsettled and not (may_skip and selection.has_end):
@@ -81,11 +153,12 @@ def _check_totals(sample: Sample, totals: Totals) -> None:
             hint + (IF_IT_IS_DATA if may_skip else _KEEP_TOTALS),
             totals.unsettled[:3],
         )
-    doubtful = [total.row for total in totals.found if not total.is_plain]
+    inner_line = inner_total.line if inner_total else None
+    doubtful = [t.row for t in totals.found if not t.is_plain or t.row.line == inner_line]
     if doubtful and not may_skip:
         raise sample.refusal(
             doubtful[0],
             "this looks like a total, but it is not plainly the sum of the whole table",
-            f"To leave out such rows, set `total_rows` to skip. {_KEEP_TOTALS}",
+            _SKIP_OR_KEEP,
             [total.row for total in totals.found[-3:]],
         )

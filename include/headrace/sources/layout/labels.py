@@ -34,6 +34,10 @@ _MEASURES = """
     count number row record entries user visit view click population weight volume result score
     général general geral ttc ht netto brutto eur usd gbp chf
 """
+_COUNTED = ("record", "row", "line")
+_COUNT_PHRASES = ("{} count", "{}count", "number of {}s", "no. of {}s", "total {}s")
+_COUNT_WORDS = ("count", "records", "rows", "trailer")  # Each may also name a row of data.
+_COUNT_LABELS = {*_COUNT_WORDS, *(p.format(word) for p in _COUNT_PHRASES for word in _COUNTED)}
 
 
 class TotalLabel(Enum):
@@ -50,6 +54,24 @@ def label_of(row: Row) -> str:
 
 def has_total_word(cell: str) -> bool:
     return len(cell) <= _LONGEST_LABEL and _CONTAINS.search(cell) is not None
+
+
+def is_count_label(cell: str) -> bool:
+    return cell.strip(" :").lower().replace("_", " ") in _COUNT_LABELS
+
+
+def stated_count(row: Row) -> int | None:
+    """The figure of a row such as `Record count,3`, which may be the number of rows."""
+    if len(row.filled) != 2 or not is_count_label(row.label):
+        return None
+    figure = row.cells[row.filled[1]].strip()
+    is_whole = re.fullmatch(r"\d{1,18}|\d{1,3}(?:[,.' ]\d{3}){1,5}", figure)
+    return int(re.sub(r"\D", "", figure)) if is_whole else None
+
+
+def has_count_phrase(row: Row) -> bool:
+    """Whether the label of a stated count says more than one word such as "Rows" does."""
+    return row.label.lower() not in _COUNT_WORDS
 
 
 def starts_a_line_with_total(text: str) -> bool:

@@ -9,7 +9,7 @@ from headrace.arrays import Numbers
 from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_suspects
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
-from headrace.sources.layout.labels import TotalLabel, total_label
+from headrace.sources.layout.labels import TotalLabel, stated_count, total_label
 from headrace.sources.layout.other_tables import OddRows, TableList, has_data_values
 from headrace.sources.layout.rows import Row
 from headrace.sources.layout.sample import Sample
@@ -26,7 +26,14 @@ class Findings:
     strays: list[Row] = field(default_factory=list)  # They would load, but look unlike data.
     short_headings: list[Row] = field(default_factory=list)  # They will be bad rows.
     footer: list[Row] = field(default_factory=list)  # The closing rows that are unlike data.
+    inner_total: Row | None = None  # One of the totals, which a few rows of data follow.
+    footer_start: int = 0  # The line of the first of the labelled rows near the end.
+    under_total: list[Row] = field(default_factory=list)  # They break the columns' types.
+    trailer: Row | None = None  # It may state the number of rows, and no data follows it.
+    last_data_line: int = 0  # That of the last row that is data and has the columns' types.
+    first_line: int = 0
     last_line: int = 0
+    records: int = 0  # How many rows are not blank, whether or not they are data.
 
 
 class RowWalk:
@@ -35,12 +42,13 @@ class RowWalk:
     def __init__(self, sample: Sample, body: TableBody) -> None:
         self._sample, self._body = sample, body
         self.tables = TableList(sample, body)
-        self._found = Findings()
+        self._found = Findings(first_line=self.tables.first_line)
         self._waiting: OddRows = []  # The rows since the last that was surely data.
         self._possible_header: Row | None = None  # The row just seen, if it may be one.
         self._possible_names: Row | None = None  # The same, for one that has passed for data.
         self._short_rows: list[Row] = []  # The latest rows, if each has half the cells or fewer.
         self._inner_total: Row | None = None  # The last one that data has followed.
+        self._footer_line: int | None = None  # Of the latest total, or of an odd row under it.
         self._at_top = True
         self._after_blank = False  # Whether the previous block ended with a blank line.
         self._last_row: Row | None = None
@@ -48,6 +56,7 @@ class RowWalk:
     def through(self, block: Block) -> None:
         records = np.union1d(block.fitting, block.misfits).astype(int)
         ends_blank = bool(len(block.blanks)) and block.blanks.max() > records.max(initial=-1)
+        self._found.records += len(records)
         if len(records):
             suspects = set(records.searchsorted(find_suspects(self._body, block)).tolist())
             suspects.update(self._closing(block, records))
@@ -77,6 +86,7 @@ class RowWalk:
         self._settle_waiting(closes_table=True)
         if self._inner_total and last_row.line - self._inner_total.line <= _LINES_AFTER_TOTAL:
             found.totals.append(self._inner_total)
+            found.inner_total = self._inner_total
         return found
 
     def _closing(self, block: Block, records: Numbers) -> Iterator[int]:
@@ -104,6 +114,7 @@ class RowWalk:
 
     def _see_in_first_table(self, row: Row) -> None:
         body, skipped, role = self._body, self._found.skipped, self._role(row)
+        self._follow_footer(row, role)
         if len(row.cells) * 2 > body.width or len(self._short_rows) > LONGEST_FOOTER:
             self._short_rows = []
         elif role is Role.DATA:
@@ -127,6 +138,25 @@ class RowWalk:
         self._waiting.append((row, role))
         if len(self._waiting) > LONGEST_FOOTER and not self._possible_header:
             self._settle_waiting(closes_table=False)
+
+    def _follow_footer(self, row: Row, role: Role) -> None:
+        """Notes the rows that pass for data, but that the sums or the count may show to be none."""
+        body, found = self._body, self._found
+        if self._footer_line and row.line - self._footer_line > _LINES_AFTER_TOTAL:
+            self._footer_line, found.under_total = None, []
+        if role is Role.TOTAL and not self._at_top:
+            if not self._footer_line:
+                found.footer_start = row.line
+            self._footer_line = row.line
+        if role is not Role.NOTE and stated_count(row) is not None:
+            found.trailer = row
+        elif role is Role.DATA and not body.breaks_types(row):
+            found.trailer, found.last_data_line = None, row.line
+        elif role is Role.DATA and self._footer_line and body.fits(row):
+            self._footer_line = row.line
+            found.under_total = [*found.under_total[:LONGEST_FOOTER], row]
+        elif role is Role.DATA:
+            found.trailer = None
 
     def _role(self, row: Row) -> Role:
         body, waiting = self._body, self._waiting

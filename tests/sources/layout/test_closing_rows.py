@@ -1,0 +1,127 @@
+"""Counts of the rows, footers under a total, and totals that data follows."""
+
+import io
+import re
+
+import openpyxl
+import pytest
+
+COSTS = "item,amt\nRent,700\nFood,120\nBus,33\n"
+AMOUNTS = ["700", "120", "33"]
+
+
+def advice(message):
+    first = next(line for line in message.splitlines() if "set `" in line).split(". ")[0]
+    return dict(re.findall(r"`(\w+)` to (\S+)", first))
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "Record count,3",
+        "Rows,3",
+        "Number of records,3",
+        "Count,3",
+        "TRAILER,3",
+        "ROW_COUNT:,0003",
+        "Total records,3",
+        ",\nRows,3",
+        "Rows,3\n\nSource: the bank",
+        "Total,853\nRecord count,3",
+        "Total,853\nCount,3",
+        "Rows,3\nTotal,853",
+    ],
+)
+def test_a_count_of_the_rows_is_skipped(pg, end):
+    report = pg.load(f"{COSTS}{end}\n")
+    assert pg.column() == AMOUNTS
+    assert any("Skipped a count of the rows" in note for note in report.notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,city\nAnn,Oslo\nBo,Rome\nRecord count,2\n",
+        "day,shop,n\n2026-01-01,a,5\n2026-01-02,b,6\nRows,2\n",
+        "day,shop,n\n2026-01-01,a,5\n2026-01-02,b,6\nRecord count,,2\n",
+    ],
+)
+def test_a_count_is_skipped_whatever_the_columns(pg, content):
+    assert pg.load(content).rows_inserted == 2
+
+
+def test_rows_are_counted_across_chunks(pg, small_chunks):
+    assert pg.load("item,amt\n" + "Rent,7\n" * 1200 + 'Rows,"1,200"\n').rows_inserted == 1200
+
+
+def test_a_count_is_skipped_in_a_sheet(pg):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in (["item", "amt"], ["Rent", 700], ["Food", 120], ["Record count", 2]):
+        book.active.append(row)
+    book.save(content)
+    assert pg.load(content.getvalue(), "in.xlsx").rows_inserted == 2
+
+
+@pytest.mark.parametrize(
+    ("end", "option"),
+    [
+        ("Record count,9", "total_rows"),
+        ("TRAILER,9", "total_rows"),
+        ("Rows,4", "lines"),
+        ("Trailer,3", "lines"),
+        ("Total:,853.00\nChecksum,9f3a", "lines"),
+        ("Total,853\nPrinted,2026-01-05", "lines"),
+        ("Total,853\nChecksum,9f3a\nRecord count,3", "lines"),
+        ("Total,853\nRecord count,3\nChecksum,9f3a", "lines"),
+        ("Total,853\n" + "\n".join(f"Key {c},x{c}" for c in "abcdefgh"), "lines"),
+    ],
+)
+def test_a_doubtful_closing_row_is_refused_and_the_advice_gives_the_table(pg, end, option):
+    options = advice(pg.refusal(f"{COSTS}{end}\n"))
+    assert list(options) == [option]
+    pg.load(f"{COSTS}{end}\n", **options)
+    assert pg.column() == AMOUNTS
+
+
+@pytest.mark.parametrize("choice", ["skip", "keep"])
+@pytest.mark.parametrize("between", ["", "Tax,5\n"])
+def test_a_footer_under_a_total_is_refused_whatever_becomes_of_totals(pg, choice, between):
+    content = f"{COSTS}Total,853\n{between}Checksum,9f3a\n"
+    assert "footer" in pg.refusal(content, total_rows=choice)
+
+
+@pytest.mark.parametrize(
+    ("end", "options"),
+    [
+        ("Rows,450", {}),
+        ("Trailer,450", {}),
+        ("Count,12", {}),
+        ("Rows,3.5", {}),
+        ("Seats,3", {}),
+        ("Head count,3", {}),
+        ("Rows,3\nCar,50", {}),
+        ("Rows,1\nCar,50\nRows,5", {}),
+        ("Checksum,9f3a", {}),
+        ("Total Wine,7\nVan,5\nCar,unknown", {}),
+        ("Total,7\n" + "Car,5\n" * 7 + "Van,unknown", {}),
+        ("Record count,3", {"total_rows": "keep"}),
+        ("Record count,3", {"lines": ":5"}),
+        ("Total,853\nCar,unknown", {"lines": ":6", "total_rows": "keep"}),
+    ],
+)
+def test_rows_that_only_resemble_those_load(pg, end, options):
+    assert pg.load(f"{COSTS}{end}\n", **options).rows_inserted == 4 + end.count("\n")
+
+
+def test_a_row_that_the_total_counts_is_no_count(pg):
+    pg.load(f"{COSTS}Rows,3\nTotal,856\n")
+    assert pg.column() == [*AMOUNTS, "3"]
+
+
+@pytest.mark.parametrize("more", ["Car,50\n", "Rows,50\n", "Car,50\n" * 9])
+def test_a_total_that_data_follows_is_not_skipped_unasked(pg, more):
+    content, rows = f"item,amt\nRent,700\nFood,120\nTotal,820\n{more}", 2 + more.count("\n")
+    assert "`total_rows`" in pg.refusal(content)
+    assert pg.load(content, total_rows="skip").rows_inserted == rows
+    pg.reset()
+    assert pg.load(content, total_rows="keep").rows_inserted == rows + 1
