@@ -14,6 +14,7 @@ from headrace.sources.text import count_lines, line_starts
 @pytest.fixture(autouse=True)
 def _short_windows(monkeypatch):
     monkeypatch.setattr(arrays, "WINDOW_BYTES", 8)
+    monkeypatch.setattr(arrays, "_SHORT_BYTES", 8)
 
 
 @pytest.mark.parametrize("size", [0, 1, 7, 8, 9, 16, 100])

@@ -18,6 +18,7 @@ Numbers = NDArray[Any]
 
 # Long texts are searched this much at a time, so that the temporary arrays stay in the CPU's cache.
 WINDOW_BYTES = 1 << 18
+_SHORT_BYTES = 1 << 13  # Below this, calling NumPy takes longer than the work.
 
 
 def empty(size: int, dtype: Any) -> Numbers:
@@ -30,7 +31,9 @@ def empty(size: int, dtype: Any) -> Numbers:
 
 
 def count_byte(data: bytes | Numbers, byte: bytes) -> int:
-    """As `bytes.count`, but several times as fast."""
+    """As `bytes.count`, but several times as fast on long data."""
+    if len(data) < _SHORT_BYTES:
+        return bytes(data).count(byte)
     return sum(int(np.count_nonzero(window == ord(byte))) for _, window in _windows(data))
 
 
@@ -46,6 +49,8 @@ def find_bytes(data: bytes | Numbers, wanted: bytes) -> Numbers:
 
 def count_pair(data: bytes, pair: bytes) -> int:
     """How often the first of two bytes is followed by the second."""
+    if len(data) < _SHORT_BYTES:
+        return data.count(pair)
     return sum(int(np.count_nonzero(mask)) for _, mask in _pairs(data, pair))
 
 

@@ -38,6 +38,9 @@ class AppendChooser:
         values = known.values_from(file.locations[0], file)
         # These files of the same load may share content with this one.
         has_like = not self._outlines.isdisjoint(file.outlines)
+        if not has_like and known.is_empty:
+            self._take(file, values)
+            return
         heads = sorted(known.resavings_of(file).heads) if has_like else file.heads
         twins = [twin for head in heads for twin in self._chosen.get((head, *values), ())]
         if any(t.locations == file.locations and t.contents == file.contents for t in twins):
@@ -53,11 +56,17 @@ class AppendChooser:
             for version in known.versions_of(file):
                 self._require_no_rows(file, version)
         file.members_left_out = repeated
+        if any(twin.contents == file.contents for twin in twins):
+            self._choice.files.append(file)
+        else:
+            self._take(file, values)
+
+    def _take(self, file: File, values: tuple[object, ...]) -> None:
+        """Choose the file, and note it as one that later files may repeat."""
         self._choice.files.append(file)
-        if not any(twin.contents == file.contents for twin in twins):
-            self._outlines.update(file.outlines)
-            for head in set(file.heads):
-                self._chosen[head, *values].append(file)
+        self._outlines.update(file.outlines)
+        for head in set(file.heads):
+            self._chosen[head, *values].append(file)
 
     def _repeated_members(self, file: File, twins: list[File]) -> frozenset[int]:
         """Which of the file's contents to leave out, as the table gets their rows from another."""

@@ -42,6 +42,7 @@ class KnownFiles:
         other_locations: Iterable[str] = (),
     ) -> None:
         self.source, self.state, self.options = source, state, options
+        self.is_empty = state.earlier_rows is EarlierRows.GONE
         self.part, self._files = FilePart.of(options), files
         self._by_location: dict[str, list[LoadedFile]] = defaultdict(list)
         # Format 1 recorded only the digest of a file as it was stored, and at most its size.
@@ -145,7 +146,7 @@ class KnownFiles:
 
     def sharing_content_with(self, file: File) -> list[LoadedFile]:
         """The entries that have the file's content, or that of one of its members."""
-        if self.state.earlier_rows is EarlierRows.GONE:
+        if self.is_empty:
             return []
         by_head = self._by_head
         heads = self._resavings[file].heads if file in self._resavings else set(file.heads)
@@ -223,7 +224,7 @@ class KnownFiles:
         added = self.options.added_columns.values()
         values = tuple(value_from_path(each, location) for each in added if each.match)
         # Folders such as year=2024 become columns of a Parquet file's rows.
-        if folders := re.findall(r"[^/]+=[^/]*(?=/)", location):
+        if "=" in location and (folders := re.findall(r"[^/]+=[^/]*(?=/)", location)):
             with file.path.open("rb") as raw:
                 return (*values, *folders) if raw.read(4) == b"PAR1" else values
         return values

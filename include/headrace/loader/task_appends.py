@@ -51,6 +51,7 @@ class TaskAppends:
         entry = LoadedFile(
             location=self.location(known_as),
             digest=digest,
+            fingerprint="",
             part=FilePart.of(self.options),
             attempt=self.task.attempt,
         )

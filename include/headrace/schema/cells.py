@@ -10,6 +10,7 @@ from headrace.errors import Refused
 from headrace.options import Options
 from headrace.schema.spellings import NULL_WORDS
 
+_ASCII_SPACES = "".join(filter(str.isspace, map(chr, range(128))))
 _TYPESET = {
     "\N{MINUS SIGN}": "-",
     "\N{NO-BREAK SPACE}": " ",
@@ -55,7 +56,9 @@ def tidy(cells: pa.Array, dialect: Dialect, options: Options) -> pa.Array:
     if arrays.content(cells).max(initial=0) > 127:
         for typeset, plain in _TYPESET.items():
             cells = pc.replace_substring(cells, typeset, plain)
-    cells = pc.utf8_trim_whitespace(cells)
+        cells = pc.utf8_trim_whitespace(cells)
+    else:  # This spares Arrow building its Unicode tables, which small loads would notice.
+        cells = pc.ascii_trim(cells, _ASCII_SPACES)
     if options.null_values is None:
         return _null_where(cells, pc.ascii_lower(cells), ["", *NULL_WORDS])
     return _null_where(cells, cells, ["", *options.null_values])

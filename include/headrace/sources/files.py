@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BufferedReader, FileIO
 from operator import attrgetter
 from os import stat_result
 from pathlib import Path
@@ -61,6 +62,10 @@ class File:
     def _first_status(self) -> stat_result:
         return self.status or self.path.stat()
 
+    def open(self) -> BufferedReader:
+        """This takes fewer system calls than `Path.open`, which thousands of files notice."""
+        return BufferedReader(FileIO(self.path), HEAD_BYTES)
+
     @property
     def is_at_hand(self) -> bool:
         return self.is_local or self._path is not None
@@ -73,7 +78,7 @@ class File:
     def digest(self) -> str:
         """The digest of the file as it is stored."""
         if None not in self._digests:
-            with reading(self.name), self.path.open("rb") as raw:
+            with reading(self.name), self.open() as raw:
                 self._read_to_end(raw.read, None)
         return self._digests[None]
 
@@ -107,7 +112,7 @@ class File:
         return [self._digests[number] for number in numbers]
 
     def opened_contents(self) -> Iterator[tuple[int | None, Read]]:
-        with reading(self.name), self.path.open("rb") as raw:
+        with reading(self.name), self.open() as raw:
             members = packing.members_of(self.name, raw)
             if members is None:
                 raw.seek(0)
@@ -138,14 +143,14 @@ class File:
 
     def digest_of_start(self, size: int) -> str:
         digest = xxhash.xxh3_128()
-        with reading(self.name), self.path.open("rb") as raw:
+        with reading(self.name), self.open() as raw:
             for done in range(0, size, 1 << 18):
                 digest.update(raw.read(min(1 << 18, size - done)))
         return digest.hexdigest()
 
     def start(self, size: int, spool: Spool) -> "File":
         """The file as it was when only this many of its bytes had been written."""
-        with reading(self.name), self.path.open("rb") as raw:
+        with reading(self.name), self.open() as raw:
             (path := spool()).write_bytes(raw.read(size))
         return File(self.name, lambda: path, is_local=True)
 

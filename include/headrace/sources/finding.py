@@ -18,6 +18,8 @@ from headrace.sources import Files, Stream, locations
 from headrace.sources.files import File, NoFiles, copied, fingerprint_of, reading
 from headrace.sources.locations import LocalPaths, as_text, is_url, is_web, shown
 
+_NUMBER = re.compile(r"([0-9]+)")
+
 
 def find(files: Files, spool: Spool) -> list[File]:
     """Each pattern's files in order of name. A file that two patterns match is listed once."""
@@ -63,7 +65,7 @@ def is_local(files: Files) -> bool:
 
 def name_order(name: str) -> tuple[list[str | int], str]:
     """A sort key under which day9.csv comes before day10.csv, and a.csv before a (1).csv."""
-    parts = re.split(r"([0-9]+)", locations.without_extensions(name))
+    parts = _NUMBER.split(locations.without_extensions(name))
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
 
 

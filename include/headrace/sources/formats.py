@@ -91,7 +91,7 @@ def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
     name = file.name
     with ExitStack() as stack:
         with reading(name):
-            raw = stack.enter_context(file.path.open("rb"))
+            raw = stack.enter_context(file.open())
             is_zip = raw.peek(_MAGIC_BYTES).startswith(ZIP)
         if file.format:
             text = Text(name, b"", in_whole_lines(raw), None, "record")

@@ -23,6 +23,7 @@ _SIGNING_SCHEMES = [
     ({"key-pair-id", "signature"}, "key-pair-id|signature|expires|policy"),
     ({"sv", "sig"}, "s(?:ig|[eiprstv]|rt|pr|ip|es|dd|[acu]o?id|k(?:[estv]|[ot]id))"),
 ]
+_EXTENSIONS = re.compile(r"(?:\.[A-Za-z][A-Za-z0-9_]*)+$")
 # Ledger format 1 left these parameters out of a URL's location.
 _LEFT_OUT_IN_FORMAT_1 = re.compile(
     r"(?i)x-(?:amz|goog)-.*|.*(?:signature|token|key|expires|policy).*|s(?:ig|[etpvr]|pr|k[a-z]{1,3})"
@@ -104,7 +105,7 @@ def of_patterns(files: Files) -> list[str]:
 
 
 def without_extensions(location: str) -> str:
-    return re.sub(r"(?:\.[A-Za-z][A-Za-z0-9_]*)+$", "", location)
+    return _EXTENSIONS.sub("", location)
 
 
 def series_of(location: str) -> str:

@@ -20,12 +20,10 @@ Unpack = Callable[[IO[bytes]], IO[bytes]]
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
-_COMPRESSIONS = {
-    "gzip": re.compile(rb"\x1f\x8b"),
-    "bz2": re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P)"),
-    "xz": re.compile(rb"\xfd7zXZ\0"),
-    "zstd": re.compile(rb"(?:\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"),
-}
+_COMPRESSIONS = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+)
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip")
 
 
@@ -40,9 +38,8 @@ class PackedFile(NamedTuple):
 def members_of(name: str, raw: BufferedReader) -> list[PackedFile] | None:
     """None for a file that is not packed. A workbook counts as such, although it is a zip."""
     start = raw.peek(16)
-    for codec, magic in _COMPRESSIONS.items():
-        if magic.match(start):
-            return [PackedFile(name, partial(_decompress, codec, raw), partial(_decompress, codec))]
+    if (found := _COMPRESSIONS.match(start)) and (codec := found.lastgroup):
+        return [PackedFile(name, partial(_decompress, codec, raw), partial(_decompress, codec))]
     if not start.startswith(ZIP):
         return None
     with unpacking(name):

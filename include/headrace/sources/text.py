@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
 from typing import IO, Protocol, TypeVar
 
 import numpy as np
@@ -23,7 +24,6 @@ _MANY_COLUMNS = 100
 _LARGE_BLOCK, _LONG_LINE = 1 << 17, 1 << 13
 # Where cells hold line breaks, such a line end is far likelier than others to end a record.
 _AFTER_A_CLOSING_QUOTE = re.compile(rb'"(?<=[^",;\t\n]")(?:[,;\t][^"\n]*+)?\r?\n')
-_SHORT_BYTES = 1 << 11  # Below this, calling NumPy takes longer than the work.
 
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -60,7 +60,6 @@ class Text:
         self._read, self._step, self._line_bytes = read, FIRST_CHUNK_BYTES, CHUNK_BYTES
         self._most_bytes, self._most_lines = CHUNK_BYTES, _CHUNK_LINES
         self.encoding = codecs.lookup(bom or encoding or "utf-8").name
-        self._decoder = codecs.getincrementaldecoder(self.encoding)("headrace")
         self._drops_nuls = False
         self._ahead, self._all_read = b"", False  # What `peek` has read beyond the buffer.
         self.buffer = self._recode(start.removeprefix(codecs.BOM_UTF8))
@@ -146,6 +145,10 @@ class Text:
             blocks += block.replace(b"\0", b"") if self._drops_nuls else block
         return blocks
 
+    @cached_property
+    def _decoder(self) -> codecs.IncrementalDecoder:
+        return codecs.getincrementaldecoder(self.encoding)("headrace")
+
     def _recode(self, block: bytes) -> bytes:
         if self.encoding == "utf-8":
             return block
@@ -177,7 +180,7 @@ def in_whole_lines(raw: IO[bytes]) -> Callable[[int], bytes]:
     """
 
     def read(size: int) -> bytes:
-        if _LARGE_BLOCK <= size <= CHUNK_BYTES * 2:
+        if _LARGE_BLOCK < size <= CHUNK_BYTES * 2:
             beyond = os.pread(raw.fileno(), _LONG_LINE, raw.tell() + size)
             found = _AFTER_A_CLOSING_QUOTE.search(beyond)
             size += found.end() if found else beyond.find(b"\n") + 1
@@ -187,8 +190,6 @@ def in_whole_lines(raw: IO[bytes]) -> Callable[[int], bytes]:
 
 
 def count_lines(data: bytes) -> int:
-    if len(data) < _SHORT_BYTES:
-        return len((data + b".").splitlines()) - 1
     feeds = arrays.count_byte(data, b"\n")
     if b"\r" not in data:
         return feeds

@@ -46,13 +46,13 @@ _UNLINK_DROPPED = f"""
 """
 
 
-class LoadedFile(msgspec.Struct, frozen=True, kw_only=True):
+class LoadedFile(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One row of `headrace.files`, whose definition explains the fields."""
 
     location: str
     origin: str | None = None
     digest: str
-    fingerprint: str = ""
+    fingerprint: str
     size: int | None = None
     contents: list[str] | None = None
     heads: list[str] | None = None
@@ -244,7 +244,7 @@ class LedgerState:
             insert into headrace.files (table_id, {_FILE_COLUMNS})
             select {{table}}, coalesce(place, last_place + ordinality),
                    {_FILE_COLUMNS.removeprefix("place, ")}
-            from jsonb_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
+            from json_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
                  (select coalesce(max(place), 0) from headrace.files where table_id = {{table}})
                  earlier (last_place)
         """
