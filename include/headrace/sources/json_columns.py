@@ -59,7 +59,7 @@ class JsonCells:
     @cached_property
     def unquoted(self) -> pa.Array:
         """The cells without the quotes around strings, but with their escapes."""
-        quotes = self.starting(b'"')
+        quotes = self.starting(b'"') if self.any_starts(b'"') else 0
         return arrays.slices(self.data, self.starts + quotes, self.ends - quotes)
 
     def spelled(self) -> pa.Array:

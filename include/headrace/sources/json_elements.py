@@ -15,8 +15,7 @@ from headrace.sources.json_columns import JsonCells
 from headrace.sources.json_records import RecordChunk
 from headrace.sources.json_syntax import JsonText, find_outside_strings
 
-_CHANGE_OF_DEPTH = np.zeros(256, np.int8)
-_CHANGE_OF_DEPTH[list(b"[{]}")] = [1, 1, -1, -1]
+_CHANGE_OF_DEPTH = bytes.maketrans(b"[{]},", np.array([1, 1, -1, -1, 0], np.int8).tobytes())
 
 
 class Elements(NamedTuple):
@@ -47,7 +46,7 @@ def split_arrays(cells: pa.Array) -> Elements | None:
     """None unless each of the cells, of which none is NULL, is one array and nothing else."""
     raw, bounds = arrays.content(cells), arrays.offsets(cells) - arrays.offsets(cells)[0]
     marks = find_outside_strings(data := raw.tobytes(), "[]{},")
-    changes = _CHANGE_OF_DEPTH.take(raw.take(marks))
+    changes = np.frombuffer(raw.take(marks).tobytes().translate(_CHANGE_OF_DEPTH), np.int8)
     depths = changes.cumsum(dtype=np.int32)
     # These are the outermost brackets, and the commas that stand directly within them.
     edges = marks.take(np.flatnonzero((depths == 0) | ((depths == 1) & (changes >= 0))))

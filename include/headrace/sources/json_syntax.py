@@ -84,7 +84,8 @@ def _inside_strings(raw: Numbers) -> Mask:
 
 def _outside_strings(raw: Numbers, wanted: bytes) -> Numbers:
     """The positions of the `wanted` bytes that lie outside strings."""
-    return np.flatnonzero(arrays.is_any_of(raw, wanted) & ~_inside_strings(raw))
+    found = arrays.is_any_of(raw, wanted)
+    return np.flatnonzero(np.greater(found, _inside_strings(raw), out=found))
 
 
 def _opens(brackets: Numbers) -> Mask:
