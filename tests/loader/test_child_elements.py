@@ -5,6 +5,7 @@ import json
 import pytest
 
 from headrace.loader import writing
+from headrace.postgres import wire
 
 FAMILY = {"key": "id", "children": {"lines": "lines", "lines.taxes": "taxes"}}
 GOOD = '{"id": 1, "lines": [{"sku": "a", "taxes": [{"rate": 1}]}]}\n'
@@ -95,3 +96,18 @@ def test_broken_json_in_a_csv_cell_is_never_mended(pg, cell):
     assert "line 2" in pg.refusal(
         f'id,lines\n2,"{cell}"\n', "b.csv", key="id", children={"lines": "lines"}
     )
+
+
+def test_elements_with_few_of_many_keys_come_in_batches_of_limited_cells(pg, monkeypatch):
+    monkeypatch.setattr("headrace.sources.json_flattener._MAX_CHILD_CELLS", 5000)
+    cells, send = [], wire.encode
+
+    def noting_cells(columns):
+        cells.append(len(columns) * len(columns[0][0]))
+        return send(columns)
+
+    monkeypatch.setattr(wire, "encode", noting_cells)
+    records = [{"id": n, "lines": [{f"k{n % 50}": n}] * 4} for n in range(500)]
+    report = pg.load(records, key="id", children={"lines": "lines"})
+    assert report.children[0].rows_inserted == 2000
+    assert max(cells) < 6000

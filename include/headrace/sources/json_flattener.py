@@ -24,7 +24,9 @@ from headrace.table_hints import TableHints
 # Records with few of many keys are small as text, but every NULL of theirs takes memory later.
 MAX_BATCH_CELLS = 1_500_000
 # An element of an array may be two bytes of text, but some hundred as a row of a child table.
-MAX_BATCH_ELEMENTS = 80_000
+MAX_BATCH_ELEMENTS = 70_000
+_MAX_CHILD_CELLS = 700_000
+_KEY, _SAMPLE_BYTES = re.compile(rb'"([^"]*)"\s*:'), 1 << 14
 
 
 class Flattener:
@@ -129,13 +131,23 @@ class Flattener:
 def _cuts_by_elements(values: dict[KeyNode, KeyValues | None], size: int) -> list[int]:
     """The rows at which a batch must start, so that none makes too many rows of child tables."""
     whole = [found for node, found in values.items() if found and node.keeps_whole]
-    if sum(arrays.count_byte(cells.data, b",") for _, cells in whole) < MAX_BATCH_ELEMENTS:
+    marks = [(found, *mark) for found in whole for mark in _weights(found.cells.data).items()]
+    total = sum(arrays.count_byte(found.cells.data, mark) * each for found, mark, each in marks)
+    if total < MAX_BATCH_ELEMENTS:
         return []
-    commas = np.zeros(size, np.int64)
-    for rows, cells in whole:
-        commas[rows] += arrays.count_in_each(cells.unquoted, b",")
-    shares = commas.cumsum() // MAX_BATCH_ELEMENTS
+    weights = np.zeros(size)
+    for (rows, cells), mark, each in marks:
+        weights[rows] += arrays.count_in_each(cells.unquoted, mark) * each
+    shares = weights.cumsum() // MAX_BATCH_ELEMENTS
     return [int(row) + 1 for row in np.flatnonzero(np.diff(shares))]
+
+
+def _weights(data: bytes) -> dict[bytes, float]:
+    """As how many elements a comma or a brace counts. An object gets a cell for each key seen."""
+    keys = len(set(_KEY.findall(data, 0, _SAMPLE_BYTES)))
+    if not keys:  # Here each comma is a whole element, and not one of an object's several members.
+        return {b",": 2}
+    return {b",": 1, b"{": keys * MAX_BATCH_ELEMENTS / _MAX_CHILD_CELLS}
 
 
 def _own_values(node: KeyNode, values: KeyValues | None) -> KeyValues | None:
