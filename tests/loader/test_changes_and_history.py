@@ -174,3 +174,22 @@ def test_the_column_that_dates_a_history_may_be_renamed(pg):
     pg.sql("alter table t rename at to changed")
     later = timed(2).replace("at", "changed")
     assert pg.load(later, newest="changed", **HISTORY).rows_updated == 1
+
+
+def test_an_unindexed_history_is_not_read_once_for_each_change(pg):
+    pg.sql(
+        "create table t (id int, n int, note text, valid_from timestamptz, valid_to timestamptz)"
+    )
+    pg.sql("insert into t select g, 0, 'kept', '2020-01-01' from generate_series(1, 500) g")
+    pg.sql("analyze t")
+    scans = []
+
+    def count_scans(connection):
+        query = "select pg_stat_get_xact_numscans('t'::regclass)"
+        scans.extend(connection.execute(query).fetchone())
+
+    records = [{"id": n, "n": 1} for n in range(1, 601)]
+    report = pg.load(records, mode="history", key="id", after=count_scans)
+    assert (report.rows_updated, report.rows_inserted) == (500, 100)
+    assert pg.sql("select count(note) from t where valid_to is null") == [(500,)]
+    assert scans[0] < 30

@@ -66,19 +66,21 @@ _NEW_VERSIONS = """
      where not ("headrace#corrects" or "headrace#ends") order by {position}) versions
 """
 
+# These two are joins, since a subquery for each change would read an unindexed table each time.
 _EARLIER_VERSION = """
-    left join lateral (
-        select * from {table} t where {equal} and coalesce(valid_from < s."headrace#time", true)
-        order by valid_from desc nulls last limit 1) earlier on true
+    left join (
+        select distinct on (s.{position}) s.{position} as "headrace#change", t.*
+        from {changes} s join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
+        order by s.{position}, valid_from desc nulls last
+    ) earlier on "headrace#change" = s.{position}
 """
 
 _COUNT_CHANGES = """
-    select count(*) filter (where "headrace#ends"),
-           count(*) filter (where not "headrace#ends" and is_known),
-           count(*) filter (where not "headrace#ends" and not is_known)
-    from (select "headrace#ends", "headrace#corrects" or exists (
-                     select from {table} t where {equal} and valid_to is null) as is_known
-          from {changes} s) changes
+    select count(*) filter (where "headrace#ends"), count(*) filter (where not "headrace#ends"),
+           (select count(*) from {changes} s
+            where not ("headrace#ends" or "headrace#corrects")
+                  and not exists (select from {table} t where {equal} and valid_to is null))
+    from {changes}
 """
 
 _COUNT_ENDED = """
@@ -160,10 +162,12 @@ class History(KeyedMode):
             "equal": equal_in(key),
         }
         version_key = [*key, newest] if newest else key
-        repeated = transaction.rowcount(self._remove_superseded(rows, version_key))
+        repeated = 0
+        if not rows.has_distinct_keys:
+            repeated = transaction.rowcount(self._remove_superseded(rows, version_key))
         transaction.queue(self._find_changes(rows, self._differs(values), parts))
         self._refuse_respelled_keys(changes)
-        ((ending, updated, inserted),) = transaction.rows(compose(_COUNT_CHANGES, **parts))
+        ((ending, starting, inserted),) = transaction.rows(compose(_COUNT_CHANGES, **parts))
         if self.deleted_keys:
             ends = compose('{changes} s where "headrace#ends"', changes=changes)
             transaction.queue(self.deleted_keys.add(ends))
@@ -187,7 +191,7 @@ class History(KeyedMode):
         return Counter(
             rows_superseded=repeated + ending,
             rows_inserted=inserted,
-            rows_updated=updated,
+            rows_updated=starting - inserted,
             rows_deleted=removed.rowcount + ended.rows[0][0],
         )
 
