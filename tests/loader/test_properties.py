@@ -63,7 +63,8 @@ def as_csv(names, rows, dialect):
 def test_a_table_written_as_csv_comes_back_equal(pg, table, dialect):
     types, rows = table
     pg.reset()
-    pg.load(as_csv(types, rows, dialect), types=types, decimal=".")
+    # A random row may really be the sum of the others, which is rightly refused unless it is kept.
+    pg.load(as_csv(types, rows, dialect), types=types, decimal=".", total_rows="keep")
     assert pg.sql("select * from t order by ctid") == rows
 
 

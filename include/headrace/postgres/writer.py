@@ -25,7 +25,7 @@ from headrace.scratch import Spool
 _CHECK_CONSTRAINTS_NOW = "set constraints all immediate"
 _JOIN_SETTINGS = "set local work_mem = {work_mem}; set local default_statistics_target = 10"
 # A hash table may take twice `work_mem`. A join that must spill to disk even with the larger
-# setting is about a fifth quicker with the smaller, whose batches stay in the CPU's cache.
+# setting is about 15% quicker with the smaller, whose batches stay in the CPU's cache.
 _WORK_MEM, _WORK_MEM_IF_SPILLING, _MOST_BYTES_IN_MEMORY = "128MB", "4MB", 200 << 20
 
 

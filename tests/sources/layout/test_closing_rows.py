@@ -125,3 +125,9 @@ def test_a_total_that_data_follows_is_not_skipped_unasked(pg, more):
     assert pg.load(content, total_rows="skip").rows_inserted == rows
     pg.reset()
     assert pg.load(content, total_rows="keep").rows_inserted == rows + 1
+
+
+def test_a_vast_figure_that_another_row_nearly_repeats_is_no_total(pg):
+    figures = [1759199999962326, 0, 0, -17592, 1759199999964817]
+    rows = [f",,{n},{'2043-12-31T23:00:00' if n == figures[0] else ''}" for n in figures]
+    assert pg.load("\n".join(["a,b,c,d", *rows, ",0,1,"])).rows_inserted == 6

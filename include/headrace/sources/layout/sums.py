@@ -19,6 +19,7 @@ from headrace.sources.layout.labels import TOTAL_WORDS, label_of, total_label
 from headrace.sources.layout.rows import CellKind, Row
 
 _MARKS = ".,"  # The decimal mark is not known yet, so every sum is made under both.
+_FLOAT_ERROR = 1e-11  # Of a sum, as a share of it.
 _MOST_COLUMNS = 40
 _ENOUGH_REPEATS = 3  # A category is followed no further once it has recurred this often.
 _MOST_SECTIONS = 12  # How many headings back the rows that a total covers may start.
@@ -156,13 +157,16 @@ class ColumnSums:
         figures = self._figures_of(row)
         cells = [row.cells[p] if p < len(row.cells) else "" for p in self.positions]
         rounding = np.array([[_rounding(cell, mark) for mark in _MARKS] for cell in cells])
-        slack = rounding.reshape(figures.shape) * min(sums.rows, 4) + 1e-11 * np.abs(figures)
+        slack = rounding.reshape(figures.shape) * min(sums.rows, 4) + _FLOAT_ERROR * np.abs(figures)
         target = sums.figures
         if label_of(row).casefold().removeprefix("overall ").startswith(("av", "mean")):
             target = target / sums.rows
         is_sum: Mask = np.abs(figures - target) <= slack
         if not total_label(row):  # Without a label, repeating a column's only figure shows nothing.
             is_sum &= (self._terms > 1) | (figures == 0)
+            # Nor does repeating a figure so vast that the others vanish beside it.
+            to_extreme = np.fmin(np.abs(figures - self._highest), np.abs(figures - self._lowest))
+            is_sum &= ~((_FLOAT_ERROR * np.abs(figures) >= 1) & (to_extreme <= 2 * slack))
         return is_sum
 
     def _figures_of(self, row: Row) -> Numbers:
