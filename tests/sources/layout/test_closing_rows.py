@@ -1,18 +1,14 @@
 """Counts of the rows, footers under a total, and totals that data follows."""
 
 import io
-import re
 
 import openpyxl
 import pytest
 
+from support.advice import advice
+
 COSTS = "item,amt\nRent,700\nFood,120\nBus,33\n"
 AMOUNTS = ["700", "120", "33"]
-
-
-def advice(message):
-    first = next(line for line in message.splitlines() if "set `" in line).split(". ")[0]
-    return dict(re.findall(r"`(\w+)` to (\S+)", first))
 
 
 @pytest.mark.parametrize(

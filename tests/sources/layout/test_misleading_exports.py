@@ -1,15 +1,11 @@
 """Exports that would give a wrong table if they were taken at face value."""
 
 import io
-import re
 
 import openpyxl
 import pytest
 
-
-def advice(message):
-    first = next(line for line in message.splitlines() if "set `" in line).split(". ")[0]
-    return dict(re.findall(r"`(\w+)` to (\S+)", first))
+from support.advice import advice
 
 
 @pytest.mark.parametrize(
