@@ -63,8 +63,14 @@ def as_csv(names, rows, dialect):
 def test_a_table_written_as_csv_comes_back_equal(pg, table, dialect):
     types, rows = table
     pg.reset()
-    # A random row may really be the sum of the others, which is rightly refused unless it is kept.
-    pg.load(as_csv(types, rows, dialect), types=types, decimal=".", total_rows="keep")
+    content, options = as_csv(types, rows, dialect), {"types": types, "decimal": "."}
+    try:
+        pg.load(content, **options)
+    except headrace.Refused as refusal:
+        # A random row may really be the sum of the others. That is the only refusal allowed.
+        if "looks like a total" not in refusal.problem:
+            raise
+        pg.load(content, total_rows="keep", **options)
     assert pg.sql("select * from t order by ctid") == rows
 
 
