@@ -1,16 +1,11 @@
 """Rows that only their words, or one more sign than their sums, can tell from data."""
 
-import re
-
 import pytest
+
+from support.advice import advice
 
 PEOPLE = "Name,City\nAnn,Oslo\nBo,Rome\nCy,Bern\n"
 MAILS = "Who,Reach\nAnn,ann@example.com\nBo,bo@example.com\n"
-
-
-def advice(message):
-    first = next(line for line in message.splitlines() if "set `" in line).split(". ")[0]
-    return dict(re.findall(r"`(\w+)` to (\S+)", first))
 
 
 @pytest.mark.parametrize(
