@@ -77,3 +77,61 @@ def test_a_child_is_no_duplicate_of_one_whose_parent_is_rejected(pg, mode):
     pg.load(records, mode=mode, max_rejects=2, **FAMILY)
     assert family(pg) == [(2, 1, "x", "x")]
     assert pg.sql("select line from headrace.rejects order by 1") == [(1,), (3,)]
+
+
+def rejected_lines(pg):
+    return [line for (line,) in pg.sql("select line from headrace.rejects order by 1")]
+
+
+@pytest.mark.parametrize(("mode", "spare"), [("append", 0), ("replace", 9), ("merge", 9)])
+@pytest.mark.parametrize(
+    ("skus", "rejected"),
+    [
+        (["x", "xy", "y"], [2]),
+        (["ab", "bc", "cd", "de", "ef", "fg"], [2, 4, 6]),
+        (["xxy", "y", "x"], [1]),
+        (["x", "xy", "y", "y", "z", "x"], [2, 4, 6]),
+    ],
+)
+def test_a_child_is_no_duplicate_of_one_whose_parent_is_a_duplicate(
+    pg, mode, spare, skus, rejected
+):
+    create(pg)
+    records = [order(number, each) for number, each in enumerate(skus, 1)]
+    assert "max_rejects" in pg.refusal(records, mode=mode, max_rejects=len(rejected) - 1, **FAMILY)
+    pg.load(records, mode=mode, max_rejects=len(rejected) + spare, **FAMILY)
+    assert rejected_lines(pg) == rejected
+    assert family(pg) == [
+        (number, position, sku, sku)
+        for number, each in enumerate(skus, 1)
+        for position, sku in enumerate(each, 1)
+        if number not in rejected
+    ]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "alter table b add unique (value)",
+        "create unique index on b ((value + 1)) where value > 0",
+        "alter table b add exclude (value with =)",
+    ],
+)
+def test_a_duplicate_in_one_table_frees_the_familys_values_in_another(pg, rule):
+    create(pg)
+    pg.sql(rule)
+    elements = [("x", 1), ("y", 1), ("y", 2), ("x", 3), ("z", 3)]
+    records = [{"id": n, "a": [{"sku": s, "b": [b]}]} for n, (s, b) in enumerate(elements, 1)]
+    pg.load(records, max_rejects=9, **FAMILY)
+    assert pg.sql("select id from t order by 1") == [(1,), (3,), (5,)]
+
+
+def test_a_duplicate_is_judged_again_when_an_earlier_parent_falls_later(pg):
+    create(pg)
+    pg.sql("alter table t add email text unique")
+    pg.load([order(0, "s")], **FAMILY)
+    # The second gets in only without the first, and then it turns the third away.
+    records = [order(1, "s"), order(2, "x"), order(3, "xy"), order(4, "y")]
+    records[0]["email"] = records[1]["email"] = "ann@example.com"
+    pg.load(records, max_rejects=3, **FAMILY)
+    assert pg.sql("select id from t order by 1") == [(0,), (2,), (4,)]

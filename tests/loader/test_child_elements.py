@@ -43,7 +43,10 @@ def test_a_repeated_key_in_a_csv_cell_rejects_its_row(pg):
     [
         ('"lines": [], "Lines": [{"n": 1, "n": 2}]', {"children": {"lines": "lines"}}),
         ('"a.b": [{"n": 1, "n": 2}], "a": {"b": []}', {"children": {"a.b": "lines"}}),
-        ('"a.b": [], "a": {"b": [{"n": 1, "n": 2}]}', {"children": {"a.b": "lines"}}),
+        (
+            '"a.b": [], "a": {"b": [{"n": 1, "n": 2}]}',
+            {"children": {"a.b": "lines"}, "rename": {"a.b": "flat"}},
+        ),
         (
             '"new": [], "lines": [{"n": 1, "n": 2}]',
             {"children": {"lines": "lines"}, "rename": {"new": "lines", "lines": "old"}},

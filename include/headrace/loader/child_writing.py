@@ -1,14 +1,17 @@
 """Write the staged rows of child tables, for just those parents that their table took."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
+
+import psycopg
 
 from headrace.errors import Refused
 from headrace.loader.encoding import CHILD_BITS
 from headrace.loader.family import FamilyMember
 from headrace.loader.table_load import TableLoad, parent_columns
 from headrace.postgres.catalog import TargetTable
-from headrace.postgres.connection import compose, listed
+from headrace.postgres.connection import blames_a_row, compose, listed
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.modes.base import ChildLink, Mode
@@ -84,20 +87,63 @@ class ChildWriting:
         if not children or not main.staged:
             return []
         parents = self._written_parents(main.staged)
-        refused: dict[int, RefusedRow] = {}
-        for number, (path, writer) in enumerate(zip(self._paths, children, strict=True)):
+        replaces = self._main.options.matches_keys
+        slices = [parents if replaces and has_it else None for has_it in has_array]
+        for number, writer in enumerate(children):
             self._leave_out_others(writer, parents)
             if self._may_have_orphans:
                 self._delete_orphans(number, parents)
-            replaces_children = has_array[number] and self._main.options.matches_keys
-            for row in writer.move(parents if replaces_children else None):
-                column = f"{path}.{row.column}" if row.column else path
-                position = row.position >> CHILD_BITS
-                if position not in refused or refused[position].is_duplicate > row.is_duplicate:
-                    refused[position] = row._replace(position=position, column=column)
+        undo = self._main.transaction.mark()
+        refused = self._move_table_by_table(children, slices, most_refused)
+        # A child may repeat only a child of a bad parent, so duplicates wait for the next try.
+        if surely_bad := [parent for parent in refused if not parent.is_duplicate]:
+            return surely_bad
+        if len(refused) < 2:
+            return refused
+        # For the same reason, a duplicate is certain only once all earlier parents are settled.
+        undo()
+        for writer, own in zip(children, slices, strict=True):
+            writer.prepare_to_move_parts(own)
+        suspects = [parent.position for parent in refused]
+        edges = {main.staged.first, main.staged.last + 1, *suspects, *(n + 1 for n in suspects)}
+        in_order = chain.from_iterable(
+            self._move_families(children, range(*pair)) for pair in pairwise(sorted(edges))
+        )
+        return list(islice(in_order, most_refused + 1)) or [min(refused)]
+
+    def _move_table_by_table(
+        self, children: Sequence[TableWriter], slices: Sequence[Slices | None], most_refused: int
+    ) -> list[RefusedRow]:
+        """This is quick, but it leaves in the tables the good children of a refused parent."""
+        refused: dict[int, RefusedRow] = {}
+        for path, writer, own in zip(self._paths, children, slices, strict=True):
+            for row in writer.move(own):
+                # The first fault counts, since a refused row fails its own children's foreign key.
+                parent = _as_parent(row, path)
+                refused.setdefault(parent.position, parent)
                 if len(refused) > most_refused:
-                    return _surely_bad(refused.values())
-        return _surely_bad(refused.values())
+                    return list(refused.values())
+        return list(refused.values())
+
+    def _move_families(
+        self, children: Sequence[TableWriter], parents: range
+    ) -> Iterator[RefusedRow]:
+        """Move all of each parent's children or none, and yield the parents that get none."""
+        transaction, path = self._main.transaction, ""
+        first, last = parents.start << CHILD_BITS, (parents.stop << CHILD_BITS) - 1
+        try:
+            with transaction.savepoint():
+                for number, writer in enumerate(children):
+                    path = self._paths[number]
+                    writer.move_part(first, last)
+        except psycopg.Error as error:
+            if not (blames_a_row(error) and transaction.is_usable):
+                raise
+            if middle := len(parents) // 2:
+                yield from self._move_families(children, parents[:middle])
+                yield from self._move_families(children, parents[middle:])
+            else:
+                yield _as_parent(RefusedRow.from_error(first, error), path)
 
     def refuse_rewritten_keys(self, parents_not_written: int) -> None:
         """If more parents are missing than were turned away, the rest are there by other keys."""
@@ -143,9 +189,9 @@ class ChildWriting:
         self.deleted[link.count_name] = self._main.transaction.rowcount(statement)
 
 
-def _surely_bad(parents: Collection[RefusedRow]) -> list[RefusedRow]:
-    """A child may repeat only a child of a bad parent, so duplicates wait for the next try."""
-    return [parent for parent in parents if not parent.is_duplicate] or list(parents)
+def _as_parent(child: RefusedRow, path: str) -> RefusedRow:
+    column = f"{path}.{child.column}" if child.column else path
+    return child._replace(position=child.position >> CHILD_BITS, column=column)
 
 
 def _descends_from(member: FamilyMember, ancestor: int, tables: Sequence[TableLoad]) -> bool:

@@ -11,6 +11,7 @@ from headrace import arrays, dotted_paths
 from headrace.batch import Batch
 from headrace.loader.steps import adding, column_steps, hiding, marking
 from headrace.loader.steps.adding import LoadFacts
+from headrace.loader.steps.array_keys import ArrayKey
 from headrace.loader.table_batch import BatchGroup, TableBatch
 from headrace.loader.unmatched import NameTracker
 from headrace.options import Options
@@ -18,6 +19,7 @@ from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.stage import DELETES_NAME, SOURCE_NUMBER_NAME
 from headrace.schema import names
 from headrace.schema.nesting import hints_for
+from headrace.schema.table import JSONS
 from headrace.table_hints import TableHints
 
 if TYPE_CHECKING:
@@ -55,6 +57,21 @@ class FamilyMember:
         spelled_out = (name for name in self.own_arrays if name not in options.rename.values())
         child_arrays = {tuple(name.split(".")) for name in spelled_out}
         return hints_for(self.state.definition(), options, child_arrays)
+
+    @property
+    def former_array_columns(self) -> list[str]:
+        """The columns that held an array before it had a table, under any spelling of its key."""
+        if not self.own_arrays:
+            return []
+        stored, loaded = self.state.definition().columns, self.state.metadata.headers
+        headers, columns = list(map(names.header_of, loaded)), list(loaded.values())
+        return [
+            columns[n]
+            for path in self.own_arrays
+            for n in ArrayKey(path, self.own_arrays, self.options).positions(headers)
+            if columns[n] in stored
+            and (".".join(headers[n].path) == path or stored[columns[n]].type.base in JSONS)
+        ]
 
 
 def members_of(states: Mapping[str, LedgerState], options: Options) -> list[FamilyMember]:
@@ -129,9 +146,8 @@ def _splitter_for(member: FamilyMember, members: list[FamilyMember]) -> "ArraySp
 
     reserved = {f"parent_{names.snake(name)}" for name in members[0].options.key}
     parent = members[member.parent or 0]
-    return ArraySplitter(
-        member.array, list(member.position_names), reserved, member.hints, parent.options
-    )
+    key = ArrayKey(member.array, parent.own_arrays, parent.options)
+    return ArraySplitter(key, list(member.position_names), reserved, member.hints)
 
 
 class BatchSharer:

@@ -12,7 +12,7 @@ from itertools import chain, islice
 
 import psycopg
 
-from headrace.batch import Batch, Header
+from headrace.batch import Batch
 from headrace.errors import Refused, quoted
 from headrace.loader.encoding import EncodedGroup, Encoder
 from headrace.loader.family import BatchSharer, FamilyMember, members_of
@@ -33,7 +33,6 @@ from headrace.postgres.modes.replace_differences import NeedsPlainReplace
 from headrace.postgres.query import MaterialisedQuery
 from headrace.postgres.writer import RefusedRow, Route
 from headrace.progress import Progress
-from headrace.schema import names
 from headrace.schema.table import ColumnType
 from headrace.scratch import Spool
 from headrace.table_hints import TableHints
@@ -123,12 +122,9 @@ class _Tries:
         if member.parent is not None:
             return list(dict.fromkeys(loaded.values()))  # An element replaces its row whole.
         # An array that now has a table of its own must not linger in the column that it once had.
-        arrays = [
-            loaded.get(names.header_key(Header(tuple(path.split(".")))))
-            for path in member.own_arrays
-        ]
+        arrays = member.former_array_columns
         # With `columns`, the load says nothing about the columns that it does not name.
-        return [*(() if self._options.columns else self._filled_before), *filter(None, arrays)]
+        return [*(() if self._options.columns else self._filled_before), *arrays]
 
     def run(self, source: Batches) -> Transferred | None:
         def groups() -> Iterator[BatchGroup]:
@@ -231,7 +227,11 @@ class _Tries:
         rejects.check(tally.rows_read)
         has_array = [self._has_array(n, tally) for n in range(1, len(writing.writers))]
         if refused := writing.move_children(has_array, int(rejects.room(tally.rows_read))):
-            self._refused_parents |= {row.position: row for row in refused}
+            # A later duplicate may have repeated only a child that is now left out.
+            first = min(refused).position
+            known = self._refused_parents.values()
+            certain = [row for row in known if row.position < first or not row.is_duplicate]
+            self._refused_parents = {row.position: row for row in (*certain, *refused)}
             raise _ChildrenRefused
 
     def _has_array(self, number: int, tally: Tally) -> bool:

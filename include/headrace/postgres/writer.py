@@ -45,6 +45,11 @@ class RefusedRow(NamedTuple):
     column: str | None
     is_duplicate: bool = False
 
+    @classmethod
+    def from_error(cls, position: int, error: psycopg.Error) -> "RefusedRow":
+        conflicts = (psycopg.errors.UniqueViolation, psycopg.errors.ExclusionViolation)
+        return cls(position, explain(error), error.diag.column_name, isinstance(error, conflicts))
+
 
 @dataclass(frozen=True)
 class Written:
@@ -171,6 +176,20 @@ class TableWriter:
                     self._index_positions(rows)
                 yield from self._move_range(rows, checks)
 
+    def prepare_to_move_parts(self, slices: Slices | None) -> None:
+        """Start again after `move` has been rolled back. Rows are no longer counted."""
+        self._has_position_index = False
+        self.mode.before_writing(self.staged, slices)
+        for rows in self._staged:
+            self._index_positions(rows)
+
+    def move_part(self, first: int, last: int) -> None:
+        """Move the staged rows between two positions, or raise the error that Postgres gives."""
+        for rows in self._staged:
+            part = replace(rows, first=max(first, rows.first), last=min(last, rows.last))
+            if part.first <= part.last:
+                self.mode.write(part)
+
     def _move_range(self, rows: RowRange, checks: list[PreCheck]) -> Iterator[RefusedRow]:
         transaction = self._transaction
         try:
@@ -184,8 +203,7 @@ class TableWriter:
             if rows.first == rows.last:
                 template = "delete from {stage} where {is_the_row}"
                 transaction.queue(compose(template, stage=rows.table, is_the_row=rows.condition))
-                is_duplicate = isinstance(error, psycopg.errors.UniqueViolation)
-                yield RefusedRow(rows.first, explain(error), error.diag.column_name, is_duplicate)
+                yield RefusedRow.from_error(rows.first, error)
                 return
             self._index_positions(rows)
             for half in rows.halves():

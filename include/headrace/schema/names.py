@@ -79,6 +79,14 @@ def header_key(header: Header) -> str:
     return json.dumps([*path, header.repeat])
 
 
+def header_of(key: str) -> Header:
+    """The reverse of `header_key`."""
+    from headrace.batch import Header
+
+    *path, repeat = json.loads(key)
+    return Header(tuple(path), repeat)
+
+
 def assign(
     headers: Sequence[Header],
     columns: Iterable[str],

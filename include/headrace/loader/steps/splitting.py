@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Raw
 
 from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.batch import BadRow, Batch, Column, Header, Place
 from headrace.errors import Refused, quoted
+from headrace.loader.steps.array_keys import ArrayColumns, ArrayKey
 from headrace.loader.steps.hiding import without_columns
 from headrace.loader.steps.hiding_keys import has_key
-from headrace.loader.steps.renaming import positions_after_renaming
 from headrace.loader.table_batch import TableBatch
-from headrace.options import Options
 from headrace.schema import names
 from headrace.schema.spellings import NULL_WORDS
 from headrace.sources import json_shapes
@@ -41,36 +42,33 @@ class ArraySplitter:
     """Makes one child table's rows. Like a reader, it remembers the keys that it has met."""
 
     def __init__(
-        self,
-        path: str,
-        position_names: list[str],
-        reserved: set[str],
-        hints: TableHints,
-        parent_options: Options,
+        self, key: ArrayKey, position_names: list[str], reserved: set[str], hints: TableHints
     ) -> None:
-        """`path` starts at the parent's row. `position_names` run from the outermost array in."""
-        self._path, self._position_names = path, position_names
+        """`position_names` run from the outermost array in."""
+        self._path, self._parent_options = key.path, key.options
+        self._array_columns = ArrayColumns(key)
+        self._position_names = position_names
         self._reserved = {*reserved, *position_names}
         self._flattener = Flattener(hints)
-        self._parent_options = parent_options
         self._headers: list[Header] = []
 
     def split(self, parent: TableBatch) -> tuple[TableBatch, TableBatch]:
         """The parent's rows without the array, and the child's rows."""
         batch = parent.batch
-        found = positions_after_renaming(self._path, batch.headers, self._parent_options)
-        # A key with a dot in it yields to a path of keys, whose arrays the reader has not checked.
-        found.sort(key=lambda position: not self._is_spelled_out(batch.headers[position]))
+        found = self._array_columns.find(batch)
+        rest = without_columns(batch, found)
+        self._refuse_if_inside_an_array(rest)
         rows, elements = np.arange(0), Elements.of_lists([])
         bad: dict[int, BadRow] = {}
         if found:
-            rows, elements, bad = self._arrays(batch, found[0])
-            self._check_siblings(batch, batch.headers[found[0]], rows, elements.lengths)
+            rows, elements, bad = self._arrays(batch, [batch.columns[n] for n in found])
+        for position in found:
+            own_rows = arrays.present(batch.columns[position].values)[rows]
+            header = batch.headers[position]
+            self._check_siblings(batch, header, rows[own_rows], elements.lengths[own_rows])
             # The reader's advice on how to load this array as rows is not needed.
-            array = quoted(".".join(batch.headers[found[0]].path))
-            batch = replace(batch, notes=[note for note in batch.notes if array not in note])
-        else:
-            self._refuse_if_inside_an_array(batch)
+            array = quoted(".".join(header.path))
+            rest = replace(rest, notes=[note for note in rest.notes if array not in note])
         lengths = elements.lengths
         parent_rows = np.repeat(rows, lengths)
         positions = np.arange(len(parent_rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
@@ -100,12 +98,9 @@ class ArraySplitter:
         to_source = np.arange(batch.size) if parent.source_rows is None else parent.source_rows
         bad_source_rows = {int(to_source[row]): fault for row, fault in bad.items()}
         return (
-            replace(parent, batch=without_columns(batch, found[:1])),
+            replace(parent, batch=rest),
             TableBatch(child, to_source[parent_rows], {}, bad_source_rows, bool(found)),
         )
-
-    def _is_spelled_out(self, header: Header) -> bool:
-        return header.path == tuple(self._path.split("."))
 
     def _refuse_if_inside_an_array(self, batch: Batch) -> None:
         for header, column in zip(batch.headers, batch.columns, strict=True):
@@ -117,13 +112,14 @@ class ArraySplitter:
                     f"Give {quoted(outer)} a table in `children` too.",
                 )
 
-    def _arrays(self, batch: Batch, position: int) -> tuple[Numbers, Elements, dict[int, BadRow]]:
+    def _arrays(
+        self, batch: Batch, columns: list[Column]
+    ) -> tuple[Numbers, Elements, dict[int, BadRow]]:
         """The rows that have a value, the elements of each, and those whose value is no array."""
-        column = batch.columns[position]
-        rows = np.flatnonzero(arrays.present(column.values))
-        cells = column.values.drop_null().cast(pa.string())
+        values = reduce(pc.coalesce, (column.values.cast(pa.string()) for column in columns))
+        rows, cells = np.flatnonzero(arrays.present(values)), values.drop_null()
         # Elements lose their line ends, which is harmless only in JSON that is known to be valid.
-        is_valid = column.declared and column.dialect == "literal"
+        is_valid = all(column.declared and column.dialect == "literal" for column in columns)
         may_cut = len(rows) and (is_valid or arrays.content(cells).min(initial=255) >= ord(" "))
         if may_cut and (elements := split_arrays(cells)):
             return rows, elements, {}
