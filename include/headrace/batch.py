@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pyarrow as pa
 
 from headrace.arrays import Mask, Numbers
 from headrace.errors import Refused, quoted
+
+if TYPE_CHECKING:
+    from headrace.sources.json_columns import UniformElements
 
 MAX_COLUMNS = 1600
 
@@ -73,6 +76,7 @@ class Column:
     declared: str | None = None  # The Postgres type, when the source has types of its own.
     json: Callable[[], pa.Array] | None = None  # The values as JSON, for a JSON column.
     other_spellings: tuple[Header, ...] = ()  # The other JSON keys whose values it holds.
+    elements: "UniformElements | None" = None  # Its arrays, if the reader has taken them apart.
 
 
 @dataclass

@@ -16,6 +16,10 @@ ODD_VALUES = [
     *["tru", '1, "a": 2', '1}\n{"a": 3', '[{"k": 1, "k": 2}]', "\n1", '1} {"a": 3'],
 ]
 TEMPLATES = ['{"a":%s,"b":{"c":%s}}\n', '{"b": {"é\\":": %s}, "a": %s}\r\n']
+ORDERS = [
+    '{"id":%d,"lines":[{"a":%s,"b":{"c":1}},{"a":2,"b":{"c":%s}}]}\n',
+    '{"id": %d, "lines": [ {"a": %s, "taxes": [{"c": 1}, {"c": %s}]} ], "note": null}\n',
+]
 
 
 def random_value(rng, key, depth=0, empty_objects=False):
@@ -53,15 +57,16 @@ def use_chunks_of(patch, size):
     patch.setattr(json_flattener, "MAX_BATCH_CELLS", size)
 
 
-def outcome(pg, content, name):
+def outcome(pg, content, name, **options):
     """All that a load leaves behind, or the whole text of its refusal."""
     pg.reset()
     try:
-        report = pg.load(content, name, max_rejects=99)
+        report = pg.load(content, name, max_rejects=99, **options)
     except headrace.Refused as error:
         return str(error)
     query = "select line, record, reason from headrace.rejects where load_id = %s order by 1"
-    rows = pg.sql("select to_jsonb(t) from t order by ctid")
+    tables = ["t", *options.get("children", {}).values()]
+    rows = [pg.sql(f"select to_jsonb(t)::text from {name} t order by ctid") for name in tables]
     return pg.types(), rows, report.counts, report.lines_skipped, pg.sql(query, report.load_id)
 
 
@@ -119,8 +124,8 @@ def test_chunk_size_never_changes_the_result(pg, monkeypatch):
 def test_the_shortcut_for_uniform_records_changes_nothing(pg, monkeypatch):
     rng, split, taken = random.Random(3), json_uniform.split, []
 
-    def watched_split(data, first):
-        found = split(data, first)
+    def watched_split(group):
+        found = split(group)
         taken.append(found is not None)
         return found
 
@@ -128,7 +133,7 @@ def test_the_shortcut_for_uniform_records_changes_nothing(pg, monkeypatch):
         template = rng.choice(TEMPLATES[:1] * 3 + TEMPLATES[1:])
         rows = [("1", "2"), (odd, "2"), ("1", odd), (rng.choice(ODD_VALUES[:4]), "3")]
         content = "".join(template % row for row in rows)
-        monkeypatch.setattr(json_uniform, "split", lambda data, first: None)
+        monkeypatch.setattr(json_uniform, "split", lambda group: None)
         without_shortcut = outcome(pg, content, "a.ndjson")
         with monkeypatch.context() as patch:
             patch.setattr(json_uniform, "split", watched_split)
@@ -137,6 +142,25 @@ def test_the_shortcut_for_uniform_records_changes_nothing(pg, monkeypatch):
             assert outcome(pg, content, "a.ndjson") == without_shortcut, content
     assert taken.count(True) > 20
     assert taken.count(False) > 20
+
+
+@pytest.mark.parametrize(
+    ("order", "options"),
+    [
+        (ORDERS[0], {}),
+        (ORDERS[0], {"children": {"lines": "lines"}, "exclude": ["lines.b.c"]}),
+        (ORDERS[0], {"children": {"lines": "lines"}, "types": {"lines.b": "jsonb"}}),
+        (ORDERS[1], {"children": {"lines": "lines", "lines.taxes": "taxes"}}),
+    ],
+)
+def test_the_shortcut_changes_nothing_in_arrays_of_objects(pg, monkeypatch, order, options):
+    others = '{"id":8,"lines":[]}\n{"id":9,"lines":null,"x":1}\n{"id":10}\n'
+    for odd in random.Random(4).sample(ODD_VALUES, 6) + ODD_VALUES[:3]:
+        content = order % (1, "1", "2") + others + order % (2, "3", odd)
+        with_shortcut = outcome(pg, content, "a.ndjson", key="id", **options)
+        with monkeypatch.context() as patch:
+            patch.setattr(json_uniform, "split", lambda group: None)
+            assert outcome(pg, content, "a.ndjson", key="id", **options) == with_shortcut, content
 
 
 @pytest.mark.parametrize("seed", range(3))

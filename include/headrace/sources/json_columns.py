@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,7 @@ from headrace import arrays
 from headrace.arrays import Mask, Numbers
 from headrace.batch import Column
 from headrace.sources.json_syntax import JsonText, decode_strings
+from headrace.table_hints import KeyPath
 
 # How any value but a string or null begins.
 _LITERAL_STARTS = b"tf[{-0123456789"
@@ -23,6 +24,7 @@ class JsonCells:
 
     def __init__(self, data: bytes, starts: Numbers, ends: Numbers) -> None:
         self.data, self.starts, self.ends = data, starts, ends
+        self.elements: UniformElements | None = None  # Set if checking the cells took them apart.
         self._first_bytes = np.frombuffer(data, np.uint8).take(starts, mode="clip")
 
     @classmethod
@@ -69,7 +71,7 @@ class JsonCells:
         """The cells as a column. With `rows`, they are those rows of `size`, and the rest NULL."""
         if rows is None:
             rows, size = np.arange(len(self)), len(self)
-        cells = _spread(self._unescaped(), rows, size)
+        cells = _spread(self.unescaped, rows, size)
         if len(rows) < size or self.any_starts(b"n"):
             cells = arrays.only(cells, _spread_mask(~self.starting(b"n"), rows, size))
         has_strings = self.any_starts(b'"')
@@ -80,18 +82,45 @@ class JsonCells:
             literal=_spread_mask(~self.starting(b'"n'), rows, size) if is_mixed else None,
             declared="jsonb" if self.any_starts(b"[{") else None,
             json=cache(lambda: _spread(self.spelled(), rows, size) if has_strings else cells),
+            elements=self.elements,
         )
 
-    def _unescaped(self) -> pa.Array:
-        cells = self.unquoted
-        if not (self.any_starts(b'"') and b"\\" in self.data):
-            return cells
-        escaped = self.starting(b'"') & (arrays.count_in_each(cells, b"\\") > 0)
-        if not escaped.any():
-            return cells
-        listed = arrays.content(arrays.joined(self.select(escaped).spelled(), ","))
-        decoded = arrays.strings(decode_strings(b"[%b]" % listed.tobytes()))
-        return pc.replace_with_mask(cells, arrays.from_numpy(escaped), decoded)
+    @cached_property
+    def with_escapes(self) -> Mask:
+        """Which cells are strings that have a backslash."""
+        if not (self.any_starts(b'"') and (arrays.content(self.unquoted) == ord("\\")).any()):
+            return np.zeros(len(self), bool)
+        return self.starting(b'"') & (arrays.count_in_each(self.unquoted, b"\\") > 0)
+
+    @cached_property
+    def unescaped(self) -> pa.Array:
+        """Raises ValueError if a cell `with_escapes` is not exactly one valid string."""
+        if not (escaped := self.with_escapes).any():
+            return self.unquoted
+        # No string may hold a line end, so one that is left open cannot run on into the next.
+        listed = arrays.content(arrays.joined(self.select(escaped).spelled(), ",\n"))
+        decoded = decode_strings(b"[%b]" % listed.tobytes())
+        if len(decoded) != np.count_nonzero(escaped):
+            raise ValueError("A cell holds several strings.")
+        mask = arrays.from_numpy(escaped)
+        return pc.replace_with_mask(self.unquoted, mask, arrays.strings(decoded))
+
+
+class KeyValues(NamedTuple):
+    """The values at one key path, and which records have them."""
+
+    rows: Numbers
+    cells: JsonCells
+
+
+ValuesByPath = dict[KeyPath, KeyValues]
+
+
+class UniformElements(NamedTuple):
+    """The elements of a column of arrays, when all are objects with the same keys."""
+
+    values: ValuesByPath
+    lengths: Numbers  # How many each array has. Nulls are left out.
 
 
 def _spread_mask(mask: Mask, rows: Numbers, size: int) -> Mask:

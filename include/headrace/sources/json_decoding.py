@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from headrace.arrays import Numbers
-from headrace.sources.json_columns import JsonCells
+from headrace.sources.json_columns import JsonCells, KeyValues
 from headrace.sources.json_keys import KeyNode
 from headrace.sources.json_syntax import MAX_DEPTH, JsonStructure, JsonText, count_quotes
 
@@ -19,13 +19,6 @@ _SPARSE_RATIO = 16  # Of all keys to the keys of one object. Beyond it, dicts be
 
 class MalformedRecordError(Exception):
     """Some record is not exactly one valid object, or is nested too deep."""
-
-
-class KeyValues(NamedTuple):
-    """The values at one key path, and which records have them."""
-
-    rows: Numbers
-    cells: JsonCells
 
 
 class DecodedRecords:

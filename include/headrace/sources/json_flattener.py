@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -13,13 +14,13 @@ from headrace.batch import Batch, Column, Header, check_width
 from headrace.errors import quoted
 from headrace.schema.names import snake
 from headrace.sources import json_uniform
-from headrace.sources.json_decoding import DecodedRecords, KeyValues, MalformedRecordError
+from headrace.sources.json_columns import JsonCells, KeyValues, ValuesByPath
+from headrace.sources.json_decoding import DecodedRecords, MalformedRecordError
 from headrace.sources.json_group import RecordGroup
 from headrace.sources.json_keys import KeyNode
 from headrace.sources.json_records import RecordChunk
-from headrace.sources.json_respelling import RespelledKeys
-from headrace.sources.json_syntax import MAX_DEPTH
-from headrace.table_hints import TableHints
+from headrace.sources.json_respelling import RespelledKeys, ValuesByKey
+from headrace.table_hints import KeyPath, TableHints
 
 # Records with few of many keys are small as text, but every NULL of theirs takes memory later.
 MAX_BATCH_CELLS = 1_500_000
@@ -37,6 +38,7 @@ class Flattener:
         self._hides_values = hides_values  # Some columns' values must reach no message.
         self._root = KeyNode(hints)
         self._respelled = RespelledKeys(hints)
+        self._since_uniform = 0  # How many groups ago the shortcut was last taken.
 
     def batches(self, chunks: Sequence[RecordChunk]) -> Iterator[Batch]:
         """The chunks' records as one batch, or as several if they make very many cells."""
@@ -63,35 +65,49 @@ class Flattener:
 
         Afterwards the group tells which records were bad, and so are not in the columns.
         """
-        values = self._values_by_column(group)
-        columns = _columns(values, self._respelled, 0, len(group.kept))
+        return self._all_columns(self._values_by_column(group), len(group.kept))
+
+    def can_flatten(self, by_path: ValuesByPath) -> bool:
+        """False if some value lies in an object that is to be stored whole."""
+        objects = {path[:length] for path in by_path for length in range(1, len(path))}
+        return not any(map(self._hints.keeps_whole, objects))
+
+    def columns_of_uniform(self, by_path: ValuesByPath, source: str) -> dict[Header, Column]:
+        """As `columns`, for objects that were taken apart already."""
+        values = self._in_columns(self._by_node(by_path, source), source)
+        return self._all_columns(values, _count_rows(by_path))
+
+    def _all_columns(self, values: ValuesByKey, size: int) -> dict[Header, Column]:
+        columns = _columns(values, self._respelled, 0, size)
         return {node.header: column for node, column in zip(values, columns, strict=True)}
 
-    def _values_by_column(self, group: RecordGroup) -> dict[KeyNode, KeyValues | None]:
-        values = self._split_uniform(group) or self._decode(group)
-        self._learn(values, group)
+    def _values_by_column(self, group: RecordGroup) -> ValuesByKey:
+        return self._in_columns(self._split_uniform(group) or self._decode(group), group.source)
+
+    def _in_columns(self, values: dict[KeyNode, KeyValues], source: str) -> ValuesByKey:
+        self._learn(values, source)
         nodes = self._column_nodes()
-        check_width(len(nodes), group.source)
+        check_width(len(nodes), source)
         own = {node: _own_values(node, values.get(node)) for node in nodes}
-        return self._respelled.joined(own, group.source)
+        return self._respelled.joined(own, source)
 
     def _split_uniform(self, group: RecordGroup) -> dict[KeyNode, KeyValues] | None:
-        """The values by key, if the records differ in nothing else."""
-        # The shortcut checks every byte itself, so lines are given to it without being counted.
-        texts = (chunk.data if chunk.values is None else chunk.text for chunk in group.chunks)
-        by_path = json_uniform.split(b"".join(texts), group.chunks[0].first_record)
-        if not by_path or max(map(len, by_path)) >= MAX_DEPTH:
+        """The values by key, if the records have only a few forms."""
+        # Irregular records would pay for a try in every chunk, so tries grow rarer as they fail.
+        self._since_uniform += 1
+        if self._since_uniform.bit_count() > 1:
             return None
-        rows, values = np.arange(len(next(iter(by_path.values())))), {}
-        for path, cells in by_path.items():
-            node = self._root
-            for key in path:
-                if node.keeps_whole:
-                    return None
-                node = node.child(key, group.source)
-            values[node] = KeyValues(rows, cells)
-        group.kept = rows
-        return values
+        by_path = json_uniform.split(group)
+        if not (by_path and self.can_flatten(by_path)):
+            return None
+        group.kept, self._since_uniform = np.arange(_count_rows(by_path)), 0
+        return self._by_node(by_path, group.source)
+
+    def _by_node(self, by_path: ValuesByPath, source: str) -> dict[KeyNode, KeyValues]:
+        def node_at(path: KeyPath) -> KeyNode:
+            return reduce(lambda node, key: node.child(key, source), path, self._root)
+
+        return {node_at(path): values for path, values in by_path.items()}
 
     def _decode(self, group: RecordGroup) -> dict[KeyNode, KeyValues]:
         """The values by key. Records are looked at one by one only after a sign of a fault."""
@@ -107,9 +123,9 @@ class Flattener:
         group.reject_bad_records(self._hides_values)
         return decode().values
 
-    def _learn(self, values: dict[KeyNode, KeyValues], group: RecordGroup) -> None:
+    def _learn(self, values: dict[KeyNode, KeyValues], source: str) -> None:
         for node, (_, cells) in values.items():
-            node.mark_seen(group.source)
+            node.mark_seen(source)
             node.has_values = True
             if not (node.has_other_values or cells.starting(b"n{").all()):
                 node.mark_other_values()
@@ -128,23 +144,35 @@ class Flattener:
         return [n for n in nodes if not n.is_inside_whole or snake(n.header.text) not in taken]
 
 
-def _cuts_by_elements(values: dict[KeyNode, KeyValues | None], size: int) -> list[int]:
+def _count_rows(by_path: ValuesByPath) -> int:
+    return max(int(values.rows[-1]) for values in by_path.values()) + 1
+
+
+def _cuts_by_elements(values: ValuesByKey, size: int) -> list[int]:
     """The rows at which a batch must start, so that none makes too many rows of child tables."""
     whole = [found for node, found in values.items() if found and node.keeps_whole]
-    marks = [(found, *mark) for found in whole for mark in _weights(found.cells.data).items()]
-    total = sum(arrays.count_byte(found.cells.data, mark) * each for found, mark, each in marks)
-    if total < MAX_BATCH_ELEMENTS:
+    if sum(map(_most_elements, whole)) < MAX_BATCH_ELEMENTS:
         return []
     weights = np.zeros(size)
-    for (rows, cells), mark, each in marks:
-        weights[rows] += arrays.count_in_each(cells.unquoted, mark) * each
+    for rows, cells in whole:
+        for mark, each in _weights(cells).items():
+            weights[rows] += arrays.count_in_each(cells.unquoted, mark) * each
     shares = weights.cumsum() // MAX_BATCH_ELEMENTS
     return [int(row) + 1 for row in np.flatnonzero(np.diff(shares))]
 
 
-def _weights(data: bytes) -> dict[bytes, float]:
+def _most_elements(values: KeyValues) -> float:
+    cells = values.cells
+    if cells.elements:
+        inner = [each for each in cells.elements.values.values() if each.cells.any_starts(b"[")]
+        return int(cells.elements.lengths.sum()) + sum(map(_most_elements, inner))
+    text = arrays.content(cells.unquoted)
+    return sum(arrays.count_byte(text, mark) * each for mark, each in _weights(cells).items())
+
+
+def _weights(cells: JsonCells) -> dict[bytes, float]:
     """As how many elements a comma or a brace counts. An object gets a cell for each key seen."""
-    keys = len(set(_KEY.findall(data, 0, _SAMPLE_BYTES)))
+    keys = len(set(_KEY.findall(arrays.content(cells.unquoted)[:_SAMPLE_BYTES].tobytes())))
     if not keys:  # Here each comma is a whole element, and not one of an object's several members.
         return {b",": 2}
     return {b",": 1, b"{": keys * MAX_BATCH_ELEMENTS / _MAX_CHILD_CELLS}
@@ -160,9 +188,7 @@ def _own_values(node: KeyNode, values: KeyValues | None) -> KeyValues | None:
     return values
 
 
-def _columns(
-    values: dict[KeyNode, KeyValues | None], respelled: RespelledKeys, start: int, size: int
-) -> list[Column]:
+def _columns(values: ValuesByKey, respelled: RespelledKeys, start: int, size: int) -> list[Column]:
     """The columns for `size` rows from `start` on."""
     nulls = pa.nulls(size, pa.string())
     columns = []

@@ -63,11 +63,22 @@ class RecordChunk:
         return self.data if self._lines_of_objects else b"\n".join([*self.records, b""])
 
     @property
-    def first_record(self) -> bytes:
-        """The first record, or else the first line, with its line end."""
-        if self.values is None:
-            return self.data[: self.data.find(b"\n") + 1]
-        return b"\n".join([*self.values[:1], b""])
+    def unchecked_text(self) -> bytes:
+        """As `text`, for a reader that will notice blank lines and broken records itself."""
+        return self.data if self.values is None else self.text
+
+    @property
+    def first_size(self) -> int:
+        """The first of the `sizes`, without the work of finding the others."""
+        return self.data.find(b"\n") + 1 if not self.values else len(self.values[0]) + 1
+
+    @property
+    def sizes(self) -> Numbers:
+        """The size of each record or line in `unchecked_text`, with its line end."""
+        if self.values is not None:
+            return np.fromiter(map(len, self.values), np.int64, len(self.values)) + 1
+        ends = arrays.find_bytes(np.frombuffer(self.data, np.uint8)[:-1], b"\n") + 1
+        return np.diff(ends, prepend=0, append=len(self.data))
 
     @property
     def may_split_a_record(self) -> bool:

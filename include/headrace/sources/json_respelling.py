@@ -13,8 +13,7 @@ from headrace import arrays
 from headrace.batch import Header
 from headrace.errors import Refused, quoted
 from headrace.schema.names import snake
-from headrace.sources.json_columns import JsonCells
-from headrace.sources.json_decoding import KeyValues
+from headrace.sources.json_columns import JsonCells, KeyValues
 from headrace.sources.json_keys import KeyNode
 from headrace.table_hints import TableHints
 

@@ -154,7 +154,7 @@ def array_chunks(items: Iterator[RecordChunk], options: Options) -> Iterator[Rec
     """An array's items as records. If the first is itself an array, they are rows."""
     if (first := next(filter(len, items), None)) is None:
         return
-    is_row = first.first_record.startswith(b"[")
+    is_row = first.unchecked_text.startswith(b"[")
     if options.shape == "rows" or (is_row and not options.shape):
         yield from json_rows.from_rows(chain([first], items), options)
         return

@@ -72,7 +72,8 @@ def _column_without(column: Column, paths: list[str]) -> Column:
         return with_changes(cells, spelled)
 
     values = with_changes(column.values, changed.values())
-    return replace(column, values=values, json=cache(as_json) if column.json else None)
+    json = cache(as_json) if column.json else None
+    return replace(column, values=values, json=json, elements=None)
 
 
 def _value_without(value: Raw, paths: list[str]) -> Raw | None:

@@ -22,6 +22,7 @@ from headrace.loader.table_batch import TableBatch
 from headrace.schema import names
 from headrace.schema.spellings import NULL_WORDS
 from headrace.sources import json_shapes
+from headrace.sources.json_columns import UniformElements
 from headrace.sources.json_elements import Elements, split_arrays
 from headrace.sources.json_flattener import Flattener
 from headrace.sources.json_group import RecordGroup
@@ -58,7 +59,8 @@ class ArraySplitter:
         found = self._array_columns.find(batch)
         rest = without_columns(batch, found)
         self._refuse_if_inside_an_array(rest)
-        rows, elements = np.arange(0), Elements.of_lists([])
+        rows = np.arange(0)
+        elements: Elements | UniformElements = Elements.of_lists([])
         bad: dict[int, BadRow] = {}
         if found:
             rows, elements, bad = self._arrays(batch, [batch.columns[n] for n in found])
@@ -114,10 +116,14 @@ class ArraySplitter:
 
     def _arrays(
         self, batch: Batch, columns: list[Column]
-    ) -> tuple[Numbers, Elements, dict[int, BadRow]]:
+    ) -> tuple[Numbers, Elements | UniformElements, dict[int, BadRow]]:
         """The rows that have a value, the elements of each, and those whose value is no array."""
         values = reduce(pc.coalesce, (column.values.cast(pa.string()) for column in columns))
-        rows, cells = np.flatnonzero(arrays.present(values)), values.drop_null()
+        rows = np.flatnonzero(arrays.present(values))
+        uniform = columns[0].elements if len(columns) == 1 else None
+        if uniform and self._flattener.can_flatten(uniform.values):
+            return rows, uniform, {}
+        cells = values.drop_null()
         # Elements lose their line ends, which is harmless only in JSON that is known to be valid.
         is_valid = all(column.declared and column.dialect == "literal" for column in columns)
         may_cut = len(rows) and (is_valid or arrays.content(cells).min(initial=255) >= ord(" "))
@@ -176,15 +182,18 @@ class ArraySplitter:
         )
 
     def _element_columns(
-        self, elements: Elements, source: str
+        self, elements: Elements | UniformElements, source: str
     ) -> tuple[dict[Header, Column], dict[int, str]]:
         """The columns of the good elements, and what is wrong with the others, by their number."""
         # A planner expects a batch to have the headers of the one before it.
-        if not len(elements.texts):
+        if not elements.lengths.any():
             return dict.fromkeys(self._headers, Column(pa.nulls(0, pa.string()), "literal")), {}
-        columns = self._flattener.columns(group := RecordGroup([elements.as_records(source)]))
+        if isinstance(elements, UniformElements):
+            columns, bad = self._flattener.columns_of_uniform(elements.values, source), {}
+        else:
+            columns = self._flattener.columns(group := RecordGroup([elements.as_records(source)]))
+            bad = {row.place.line - 1: row.reason for row in group.bad}
         self._headers = list(map(self._apart_from_ours, columns))
-        bad = {row.place.line - 1: row.reason for row in group.bad}
         return dict(zip(self._headers, columns.values(), strict=True)), bad
 
     def _apart_from_ours(self, header: Header) -> Header:
