@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import pytest
 
@@ -146,3 +147,67 @@ def test_table_names():
 def test_a_table_is_found_as_sql_would_find_it(pg):
     pg.sql("create table t (a text)")
     assert pg.load("a\nx\n", table="T").table == "public.t"
+
+
+def as_files(pg, headers, suffix):
+    """A file for each list of headers, in which every value spells its header."""
+    for number, own in enumerate(headers):
+        record = {"n": str(number), **{header: f"<{header}>" for header in own}}
+        as_csv = f"{','.join(record)}\n{','.join(record.values())}\n"
+        yield pg.file(as_csv if suffix == "csv" else json.dumps(record), f"{number}.{suffix}")
+
+
+def values_by_column(pg):
+    found = pg.sql("""select key, array_agg(distinct value collate "C")
+                      from t, jsonb_each_text(to_jsonb(t))
+                      where key <> 'n' and value is not null group by 1""")
+    return dict(found)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson"])
+@pytest.mark.parametrize("both", [["Name", "name"], ["name", "Name"]])
+def test_no_order_within_a_load_decides_which_name_gets_the_suffix(pg, both, suffix):
+    for headers in permutations([["Name"], ["name"], both]):
+        pg.reset()
+        pg.load(list(as_files(pg, headers, suffix)))
+        assert values_by_column(pg) == {"name": ["<name>"], "name_2": ["<Name>"]}
+
+
+def test_headers_that_clean_alike_keep_their_columns_without_a_ledger(pg):
+    for file in as_files(pg, [["Name", "name"]] * 2, "csv"):
+        pg.load(file, ledger=False)
+    assert values_by_column(pg) == {"name": ["<name>"], "name_2": ["<Name>"]}
+
+
+def test_a_header_with_both_is_refused_once_they_share_a_column(pg):
+    first, second, both = as_files(pg, [["Name"], ["name"], ["Name", "name"]], "csv")
+    pg.load(first)
+    pg.load(second)
+    assert "`rename`" in pg.refusal(both)
+    assert pg.load(both, mode="replace", dry_run=True).rows_read == 1
+    pg.load(both, rename={"Name": "name", "name": "nickname"})
+    assert pg.rows()[-1] == ("2", "<Name>", "<name>")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ndjson"])
+@pytest.mark.parametrize(
+    ("both", "third", "groups"),
+    [
+        (["_id", "id"], "_ID", [["<_ID>", "<_id>"], ["<id>"]]),
+        (["Name", "name"], "NAME", [["<NAME>"], ["<Name>"], ["<name>"]]),
+    ],
+)
+def test_a_third_spelling_is_never_given_a_column_by_chance(pg, both, third, groups, suffix):
+    for file in as_files(pg, [both, [third]], suffix):
+        pg.load(file)
+    assert sorted(values_by_column(pg).values()) == groups
+    for headers in permutations([both, [third]]):
+        pg.reset()
+        pg.load(list(as_files(pg, headers, suffix)))
+        assert sorted(values_by_column(pg).values()) == groups
+
+
+def test_a_respelled_header_takes_the_column_that_its_neighbour_leaves(pg):
+    for file in as_files(pg, [["Name", "name"], ["NAME", "name"]], "csv"):
+        pg.load(file)
+    assert values_by_column(pg) == {"name": ["<name>"], "name_2": ["<NAME>", "<Name>"]}

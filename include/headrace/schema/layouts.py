@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from headrace.batch import Batch, Header
+from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.schema import names, positions
 from headrace.schema.table import TableDefinition
@@ -26,6 +27,8 @@ class Layouts:
         self._table, self._options = table, options
         self.by_key: dict[Hashable, SourceLayout] = {}
         self._other_spellings: dict[Header, tuple[Header, ...]] = {}
+        # Headers that clean alike, and the first layout to show that they are different columns.
+        self._clashes: dict[tuple[Header, ...], SourceLayout] = {}
         self._forget_names()
 
     def register(self, batch: Batch) -> bool:
@@ -35,19 +38,22 @@ class Layouts:
                 if column.other_spellings:
                     self._other_spellings[header] = column.other_spellings
         known = self.by_key.get(batch.layout)
-        if known is None:
-            self.by_key[batch.layout] = SourceLayout(
-                batch.headers, batch.source, not batch.from_records
-            )
-            self._name(batch.layout)
-        elif known.headers == batch.headers:
+        if known and known.headers == batch.headers:
             return False
-        else:
-            # A new key can change the name of an older one, and so of any header that came since.
-            known.headers = batch.headers
+        layout = known or SourceLayout(batch.headers, batch.source, not batch.from_records)
+        layout.headers, self.by_key[batch.layout] = batch.headers, layout
+        alike = tuple(sorted(chain.from_iterable(names.cleaning_alike(batch.headers))))
+        is_new_clash = bool(alike) and alike not in self._clashes
+        if alike:
+            self._clashes.setdefault(alike, layout)
+        if known or is_new_clash:
+            # A new header can change the name of an older one, and so of any that came since.
             self._forget_names()
+            self._name_clashes()
             for key in self.by_key:
                 self._name(key)
+        else:
+            self._name(batch.layout)
         return True
 
     @property
@@ -66,6 +72,7 @@ class Layouts:
         self.column_names: dict[Hashable, dict[Header, str]] = {}
         self.headers_of: dict[str, list[Header]] = {}  # By column, in the order first met.
         self._remembered = dict(self._table.metadata.headers)  # Columns by `names.header_key`.
+        self._clashing_columns: list[str] = []
         # The columns of the unnamed headers at the end of each layout, from the last backwards.
         self.unnamed_ends: set[tuple[str, ...]] = set()
         # Each layout is checked against those before it only once.
@@ -75,12 +82,42 @@ class Layouts:
     def mark_checked(self) -> None:
         self.unchecked, self.checked_columns = [], set(self.headers_of)
 
-    def _name(self, key: Hashable) -> None:
-        layout = self.by_key[key]
-        columns = [*self._table.columns, *self.headers_of]
-        assigned = names.assign(
+    def _name_clashes(self) -> None:
+        """These are named first, so that the order of the files does not decide."""
+        for alike in sorted(self._clashes) if len(self.by_key) > 1 else ():
+            layout = self._clashes[alike]
+            for header, name in zip(layout.headers, self._assign(layout), strict=True):
+                if header in alike:
+                    self._remembered[names.header_key(header)] = name
+                    self._clashing_columns.append(name)
+
+    def _assign(self, layout: SourceLayout) -> list[str]:
+        columns = [*self._table.columns, *self._clashing_columns, *self.headers_of]
+        return names.assign(
             layout.headers, columns, self._remembered, self._options, layout.ordered
         )
+
+    def _refuse_a_shared_column(self, layout: SourceLayout) -> None:
+        """The reader of JSON does this itself, since only it sees which keys a record has."""
+        rename, loaded = self._options.rename, self._table.metadata.headers
+        renamed = {n for old in rename for n in names.positions_of(old, layout.headers)}
+        holders: dict[str, Header] = {}
+        for position, header in enumerate(layout.headers):
+            name = loaded.get(names.header_key(header), "")
+            if name not in self._table.columns or position in renamed or header.added:
+                continue
+            if (first := holders.setdefault(name, header)) != header:
+                raise Refused(
+                    f"{layout.source} has both {quoted(first.text)} and {quoted(header.text)}. "
+                    f"Earlier loads had only one of them, and put either in {quoted(name)}.",
+                    "Give each of the two its own column in `rename`.",
+                )
+
+    def _name(self, key: Hashable) -> None:
+        layout = self.by_key[key]
+        assigned = self._assign(layout)
+        if layout.ordered and not self._options.replaces_table:
+            self._refuse_a_shared_column(layout)
         if layout.ordered:
             assigned = positions.apply_renamed_columns(
                 layout.source, layout.headers, assigned, self._table, self._options

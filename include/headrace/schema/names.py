@@ -79,6 +79,7 @@ def header_key(header: Header) -> str:
     return json.dumps([*path, header.repeat])
 
 
+@lru_cache(maxsize=8192)
 def header_of(key: str) -> Header:
     """The reverse of `header_key`."""
     from headrace.batch import Header
@@ -96,18 +97,17 @@ def assign(
 ) -> list[str]:
     """Name each header's column: one of `columns` where it matches, else a new name.
 
-    Of headers that want one name, the first gets it. If they are not `ordered`, as the keys of a
-    record are not, it goes to the one that is spelled most like it.
+    Of headers that want one name, the one that is spelled most like it gets it. Headers are
+    `ordered` if every row has them all, which is not so for the keys of records.
     """
-    positions = list(range(len(headers)))
-    if not ordered:
-        positions.sort(key=lambda position: _likeness(headers[position]))
+    positions = sorted(range(len(headers)), key=lambda position: _likeness(headers[position]))
     by_position = {position: headers[position] for position in positions}
     given = _given_names(headers, options)
     by_position = {position: h for position, h in by_position.items() if position not in given}
     columns = [name for name in dict.fromkeys(columns) if name not in given.values()]
     told_apart = _differing_in_signs(headers)
-    names = _match_columns(by_position, columns, remembered, told_apart, options) | given
+    names = _match_columns(by_position, columns, remembered, told_apart, options, ordered)
+    names |= given
 
     existing, claimed = {*columns, *given.values()}, set(remembered.values())
     new_names = {}
@@ -175,15 +175,20 @@ def _new_name(header: Header, options: Options, with_signs: bool) -> str:
     return options.nesting.join(filter(None, map(_STYLES[options.names], parts)))
 
 
-def _differing_in_signs(headers: Sequence[Header]) -> set[Header]:
-    """The headers that have signs, and would share a name with another header without them."""
+def cleaning_alike(headers: Iterable[Header]) -> list[list[Header]]:
+    """The groups of differently spelled headers that have one name once they are cleaned."""
     by_name = defaultdict(list)
     for header in headers:
         by_name[snake(header.text)].append(header)
+    return [alike for alike in by_name.values() if alike[1:] and len({h.path for h in alike}) > 1]
+
+
+def _differing_in_signs(headers: Sequence[Header]) -> set[Header]:
+    """The headers that have signs, and would share a name with another header without them."""
     return {
         header
-        for alike in by_name.values()
-        if len(alike) > 1 and len({signs.of(each.path) for each in alike}) > 1
+        for alike in cleaning_alike(headers)
+        if len({signs.of(each.path) for each in alike}) > 1
         for header in alike
         if signs.of(header.path)
     }
@@ -195,6 +200,7 @@ def _match_columns(
     remembered: Mapping[str, str],
     told_apart: set[Header],
     options: Options,
+    ordered: bool,
 ) -> dict[int, str]:
     """The existing column of each header that has one, by the header's position."""
     free = set(columns)
@@ -207,9 +213,13 @@ def _match_columns(
         return names
 
     earlier_keys = defaultdict(list)
+    in_any_case, by_spelling = defaultdict(set), defaultdict(set)
     for key, name in remembered.items():
         earlier_keys[name].append(key)
-    any_case = {key.lower(): name for key, name in reversed(list(remembered.items()))}
+        in_any_case[key.lower()].add(name)
+        by_spelling[_spelling(header_of(key))].add(name)
+    # Where every row has all the headers, a column that another one fills is out of the question.
+    open_columns = free if ordered else set(columns)
     by_clean_name = {fit(snake(name)): name for name in reversed(columns)}
     # SQL folds an unquoted CustomerID to customerid.
     folded = {snake(name).replace("_", ""): name for name in columns if name not in earlier_keys}
@@ -237,11 +247,22 @@ def _match_columns(
         others = (header._replace(path=path) for path in paths if len(path) != len(header.path))
         return name == plain_name(header) or name not in map(plain_name, others)
 
+    def in_another_case(header: Header) -> str | None:
+        found = in_any_case[header_key(header).lower()] & open_columns
+        return found.pop() if len(found) == 1 else None
+
+    def once_cleaned(header: Header, with_signs: bool) -> str | None:
+        """`NAME` could be either of `Name` and `name`, if those have a column each."""
+        if not (name := by_clean_name.get(fit(clean(header, with_signs)) or header.text)):
+            return None
+        rivals = {each for each in by_spelling[_spelling(header)] if nesting_agrees(header, each)}
+        return None if name in rivals and len(rivals & open_columns) > 1 else name
+
     ways: list[Callable[[Header], str | None]] = [
         lambda header: fit(options.nesting.join(header.path)),
-        lambda header: by_clean_name.get(fit(clean(header, True)) or header.text),
-        lambda header: by_clean_name.get(fit(clean(header, header in told_apart)) or header.text),
-        lambda header: any_case.get(header_key(header).lower()),
+        in_another_case,
+        lambda header: once_cleaned(header, with_signs=True),
+        lambda header: once_cleaned(header, header in told_apart),
         lambda header: folded.get(clean(header, header in told_apart).replace("_", "")),
         _as_pandas_names,
     ]
@@ -256,6 +277,12 @@ def _match_columns(
                 names[position] = name
                 free.remove(name)
     return names
+
+
+@lru_cache(maxsize=8192)
+def _spelling(header: Header) -> tuple[str, tuple[str, ...], int]:
+    """All that cleaning leaves to tell a header from another."""
+    return snake(header.text), signs.of(header.path), header.repeat
 
 
 def _as_pandas_names(header: Header) -> str | None:

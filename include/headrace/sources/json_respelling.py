@@ -5,6 +5,7 @@ same records in one load must do so too. Only a record that has both shows that 
 """
 
 from collections import defaultdict
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -34,9 +35,11 @@ class RespelledKeys:
 
     def joined(self, values: ValuesByKey, source: str) -> ValuesByKey:
         """The values, with those of each later spelling moved to the first."""
-        for node in values:
-            if node.has_values and node not in self._met:
-                self._judge(node, values)
+        new = [node for node in values if node.has_values and node not in self._met]
+        # Keys that are surely two come first, so that a third spelling is compared with both.
+        surely_apart = _standing_together(new, values)
+        for node in sorted(new, key=lambda node: node not in surely_apart):
+            self._judge(node, values)
         for first, second in self._sharing:
             if _share_a_record(values.get(first), values.get(second)):
                 raise _two_keys_after_all(first, second, source)
@@ -48,20 +51,41 @@ class RespelledKeys:
     def _judge(self, node: KeyNode, values: ValuesByKey) -> None:
         self._met.add(node)
         alike = self._by_clean_name[snake(node.header.text)]
-        for first in [each for each in alike if each not in self._first_spellings]:
-            if not self._hints.share_a_column(first.path, node.path):
-                continue
-            spellings = [first, *(n for n in alike if self._first_spellings.get(n) is first)]
-            # Where earlier loads gave both one column, it is too late to tell them apart.
-            were_joined = self._hints.was_loaded(first.path) and self._hints.was_loaded(node.path)
-            if were_joined or not any(
-                _share_a_record(values.get(each), values[node]) for each in spellings
-            ):
-                self._first_spellings[node] = first
-                self.later_spellings[first] = (*self.later_spellings.get(first, ()), node.header)
-                self._sharing += [(each, node) for each in spellings]
-                break
+        firsts = [each for each in alike if each not in self._first_spellings]
+        fitting = [first for first in firsts if self._may_join(first, node, values)]
+        if len(fitting) > 1:
+            fitting = [first for first in fitting if _in_lower_case(first) == _in_lower_case(node)]
+        if len(fitting) == 1:  # A key that could be either of two others keeps its own column.
+            (first,) = fitting
+            self._sharing += [(each, node) for each in self._spellings_of(first)]
+            self._first_spellings[node] = first
+            self.later_spellings[first] = (*self.later_spellings.get(first, ()), node.header)
         alike.append(node)
+
+    def _may_join(self, first: KeyNode, node: KeyNode, values: ValuesByKey) -> bool:
+        if not self._hints.share_a_column(first.path, node.path):
+            return False
+        # Where earlier loads gave both one column, it is too late to tell them apart.
+        were_joined = self._hints.was_loaded(first.path) and self._hints.was_loaded(node.path)
+        return were_joined or not any(
+            _share_a_record(values.get(each), values[node]) for each in self._spellings_of(first)
+        )
+
+    def _spellings_of(self, first: KeyNode) -> list[KeyNode]:
+        return [first, *(later for later, own in self._first_spellings.items() if own is first)]
+
+
+def _standing_together(nodes: list[KeyNode], values: ValuesByKey) -> set[KeyNode]:
+    """The keys that some record has beside another which cleans to the same name."""
+    by_clean_name = defaultdict(list)
+    for node in nodes:
+        by_clean_name[snake(node.header.text)].append(node)
+    pairs = (pair for alike in by_clean_name.values() for pair in combinations(alike, 2))
+    return {node for pair in pairs if _share_a_record(*map(values.get, pair)) for node in pair}
+
+
+def _in_lower_case(node: KeyNode) -> list[str]:
+    return [key.lower() for key in node.path]
 
 
 def _share_a_record(first: KeyValues | None, second: KeyValues | None) -> bool:
