@@ -56,3 +56,55 @@ def test_a_table_of_whole_responses_goes_on_getting_them_whole(api, dsn, db):
         with open_feed(server.url) as feed:
             load(feed, "t", dsn, again=True, **options)
     assert table(db, "t")[1] == [([{"id": 1}, {"id": 2}], 2)] * 2
+
+
+BARS = [{"day": 1}, {"day": 2}]
+
+
+@pytest.mark.parametrize("pagination", [None, {"type": "first_page"}])
+@pytest.mark.parametrize(
+    ("body", "given", "path"),
+    [
+        ({"ticker": "A", "results": BARS}, None, "results"),
+        ({"ticker": "A", "count": 2, "bars": BARS}, None, "bars"),
+        ({"data": {"bars": BARS}}, None, "data.bars"),
+        ({"chart": {"ticker": "A", "results": BARS}}, "chart", "chart.results"),
+    ],
+)
+def test_an_unusual_wrapper_is_refused_as_in_a_file(api, pg, body, given, path, pagination):
+    url, advice = api(lambda asked: body).url, f'set `records` to "{path}"'
+    assert advice in pg.refusal(json.dumps(body), "a.json", records=given)
+    with open_feed(url, records=given, pagination=pagination) as feed:
+        assert advice in pg.refusal(feed)
+        assert pg.load(feed, table="whole", shape="record").rows_inserted == 1
+        assert pg.load(feed, table="whole").rows_inserted == 1
+    with open_feed(url, records=path, pagination=pagination) as feed:
+        pg.load(feed)
+    assert pg.rows() == [("1",), ("2",)]
+
+
+ORDER = {"number": 7, "buyer": "Ann", "count": 2, "lines": [{"sku": "a"}, {"sku": "b"}]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "merge", "key": "number"},
+        {"types": {"lines": "jsonb"}},
+        {"add": {"shop": "x"}, "key": "shop", "children": {"lines": "lines"}},
+    ],
+)
+def test_options_may_show_that_an_object_is_one_record(api, pg, options):
+    with open_feed(api(lambda asked: ORDER).url) as feed:
+        assert pg.load(feed, **options).rows_inserted == 1
+    pg.reset()
+    assert pg.load(json.dumps(ORDER), "a.json", **options).rows_inserted == 1
+
+
+def test_an_object_with_the_id_that_was_asked_for_is_one_record(api, pg):
+    url, items = api(lambda asked: ORDER).url, {"values": [{"id": 7}]}
+    with open_feed(url, path="/shops/{id}/orders", for_each=items) as feed:
+        assert "`records`" in pg.refusal(feed)
+    with open_feed(url, path="/orders/{id}", for_each=items) as feed:
+        pg.load(feed)
+    assert pg.sql("select id, lines from t") == [(7, ORDER["lines"])]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import Raw
+from msgspec.structs import replace
 
 from headrace import dotted_paths
 from headrace.errors import UsageError
@@ -79,6 +80,15 @@ class RecordFinder:
             return None
         lists = _lists_of_objects(content.records[0], content.keys, _DEEPEST_HIDDEN_LIST)
         return max(lists, key=lambda found: len(found.records), default=None)
+
+    def check_is_no_wrapper(self, content: PageContent, name: str) -> None:
+        """Refuse a lone record that may be an unusual wrapper, as in a file."""
+        from headrace.sources import json_shapes
+
+        if content.is_one_record:
+            options = replace(self.options, records=".".join(content.keys) or None)
+            text = bytes(content.records[0])
+            json_shapes.records_of(text, options, name, self.hints, checks_envelope=True)
 
     def _records(self, text: Raw, name: str) -> list[Raw]:
         # DAG files import the hook each time they are parsed, and this module brings in Arrow.

@@ -94,7 +94,8 @@ class Endpoint:
             request = self._request_with({**values, placeholders.CURSOR: as_text(bound)})
             if incremental.param and bound is not None:
                 request = request.with_param(incremental.param, bound)
-        for records in self._pages(reader, replace(request, hidden=hidden)):
+        own_id = values.get(placeholders.id_at_end(self._address))
+        for records in self._pages(reader, replace(request, hidden=hidden), own_id):
             # Records that a full page has left out may be older than those that it has.
             if tracker and (not reader.may_be_partial or tracker.are_oldest_first(records)):
                 tracker.see(records)
@@ -102,8 +103,10 @@ class Endpoint:
         cursor = tracker.to_store() if tracker else None
         return Fetched(cursor, reader.if_table_shrinks, reader.shared.dialects)
 
-    def _pages(self, reader: PageReader, request: ApiRequest) -> Iterable[list[Raw]]:
-        """The records of each page."""
+    def _pages(
+        self, reader: PageReader, request: ApiRequest, own_id: str | None = None
+    ) -> Iterable[list[Raw]]:
+        """The records of each page. `own_id` is that of the one thing which the address names."""
         if isinstance(paging := self._resource.pagination, Paging):
             return self._logged(every_page(reader, paging, request))
         page = reader.read(request)
@@ -114,6 +117,8 @@ class Endpoint:
         elif self.incremental:
             reader.may_be_partial = page.looks_full or bool(page.signs.ways_on())
             reader.may_be_partial |= (page.total or 0) > len(page.records)
+        # This comes last, so that a wrapper with further pages gets one message about both.
+        page.check_is_no_wrapper(own_id)
         return [page.records]
 
     def _logged(self, pages: Iterator[list[Raw]]) -> Iterator[list[Raw]]:

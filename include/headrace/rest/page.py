@@ -95,6 +95,12 @@ class Page:
             if is_set(said := self.value(path)) and not _ALL_IS_WELL.fullmatch(str(said))
         )
 
+    def check_is_no_wrapper(self, own_id: str | None) -> None:
+        """An object that has the id which was asked for is that very thing, whatever it holds."""
+        values = (v for v in self.first_record.values() if dotted_paths.first_byte(v) not in b"[{")
+        if own_id is None or own_id not in (as_text(decode_exactly(value)) for value in values):
+            self._finder.check_is_no_wrapper(self.content, self.name)
+
     def _lone_message(self) -> str:
         """A sentence that is the whole response. In CSV, it would pass for a header alone."""
         if self._format is BodyFormat.CSV and not self._root:

@@ -14,6 +14,7 @@ from headrace.errors import Refused, UsageError, quoted
 CURSOR = "cursor"
 NAME = re.compile(r"[^\W\d]\w*")
 _PLACEHOLDER = re.compile(rf"\{{({NAME.pattern})\}}")
+_ID_AT_END = re.compile(r"/\{((?:\w+_)?(?i:id|uuid|number|no)|\w+(?:Id|Number))\}(?:/|\.json)?$")
 # Airflow fills these in before any placeholder is looked for.
 TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
 
@@ -22,6 +23,12 @@ def names_in(setting: Any) -> set[str]:
     """Each word that stands in braces in the values of a setting."""
     texts = (TEMPLATE.sub("", text) for text in texts_in(setting))
     return {name for text in texts for name in _PLACEHOLDER.findall(text)}
+
+
+def id_at_end(url: str) -> str:
+    """The placeholder that ends a path such as `/orders/{id}`, or "" if it is no id."""
+    found = _ID_AT_END.search(url.partition("?")[0])
+    return found[1] if found else ""
 
 
 def names_filling(setting: Any, is_wanted: Callable[[str], bool]) -> set[str]:

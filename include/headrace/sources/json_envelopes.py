@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from headrace.errors import Refused, quoted
+from headrace.options import Options
+from headrace.schema.names import snake
 from headrace.sources.json_detection import Member, find_wrapped_list, summarise
 from headrace.sources.json_document import JsonValue
 from headrace.sources.json_records import RecordChunk
@@ -39,7 +41,7 @@ def _is_id(key: str) -> bool:
 
 
 def check_not_an_envelope(
-    value: JsonValue, members: Sequence[Member], hints: TableHints, path_given: str | None
+    value: JsonValue, members: Sequence[Member], hints: TableHints, options: Options
 ) -> None:
     keys = _path_to_records(value, members, ())
     if not keys or any(
@@ -47,13 +49,26 @@ def check_not_an_envelope(
         for length in range(1, len(keys) + 1)
     ):
         return  # A table with a column for the list shows that the object is one record.
-    path = ".".join([path_given, *keys] if path_given else keys)
+    if _options_mean_one_record(keys, members, options):
+        return
+    path = ".".join([options.records, *keys] if options.records else keys)
     raise Refused(
         f"{value.place}: this object may be one record, or a wrapper around the records at "
         f"{quoted(path)}.",
         f"To load a row for each of those, set `records` to {quoted(path, 300)}. "
         "To load the object as one row, set `shape` to record.",
     )
+
+
+def _options_mean_one_record(keys: KeyPath, members: Sequence[Member], options: Options) -> bool:
+    """Whether they name the list as a part of a row, or a key that only the object has."""
+    typed = () if options.types == "text" else options.types
+    named = [*options.children, *typed, *options.rename, *options.exclude, *options.columns]
+    if snake("_".join(keys)) in map(snake, named):
+        return True
+    plain = {snake(member.key) for member in members if member.plain_value}
+    inner = {snake(key) for each in members if each.key == keys[0] for key in each.inner_keys}
+    return len(keys) == 1 and bool(options.key) and set(map(snake, options.key)) <= plain - inner
 
 
 def check_not_a_pair(chunks: list[RecordChunk], path_given: str | None) -> None:

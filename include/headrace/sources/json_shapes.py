@@ -27,15 +27,18 @@ _IS_LIST_OF_OBJECTS = re.compile(rb"\[\s*[{\]]").match
 
 
 def records_of(
-    value: bytes, options: Options, source: str, hints: TableHints = NO_TABLE
+    value: bytes,
+    options: Options,
+    source: str,
+    hints: TableHints = NO_TABLE,
+    checks_envelope: bool = False,
 ) -> list[bytes]:
     """The records of one valid JSON value that is in memory, such as an API's response."""
     start = Place(source, 1)
     records = []
     try:
         document = ValueInMemory(value.strip(), lambda: start)
-        # An API's envelope is judged with its paging, so that one message can name both settings.
-        for chunk in record_chunks(document, options, hints, checks_envelope=False):
+        for chunk in record_chunks(document, options, hints, checks_envelope=checks_envelope):
             for row in chunk.bad:
                 raise Refused(str(row), row.hint)
             records += [b"".join(bytes(record).splitlines()) for record in chunk.records]
@@ -136,7 +139,7 @@ def record_chunks(
         case "keyed":
             return json_tables.from_keyed(value)
     if checks_envelope:
-        json_envelopes.check_not_an_envelope(value, members, hints, options.records)
+        json_envelopes.check_not_an_envelope(value, members, hints, options)
     return iter([value.as_chunk()])
 
 
