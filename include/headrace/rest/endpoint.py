@@ -101,7 +101,9 @@ class Endpoint:
                 tracker.see(records)
             keep(records)
         cursor = tracker.to_store() if tracker else None
-        return Fetched(cursor, reader.if_table_shrinks, reader.shared.dialects)
+        return Fetched(
+            cursor, reader.if_table_shrinks, reader.shared.dialects, reader.may_have_shifted
+        )
 
     def _pages(
         self, reader: PageReader, request: ApiRequest, own_id: str | None = None

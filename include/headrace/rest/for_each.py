@@ -120,6 +120,8 @@ class ForEachFeed(Endpoint):
                     raise
             if fetched.cursor != cursors[position]:
                 cursors[position], result.moved[position] = fetched.cursor, True
+            if fetched.may_have_shifted:
+                result.may_have_shifted = True
             if fetched.if_table_shrinks:
                 result.if_table_shrinks = fetched.if_table_shrinks
                 result.full_pages[position] = sum(page_sizes)

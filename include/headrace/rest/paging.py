@@ -59,6 +59,7 @@ class PageReader:
         # These are set if the only page that was read may be the first of several.
         self.may_be_partial = False
         self.if_table_shrinks: Refused | None = None
+        self.may_have_shifted = False
         self._client = client
         self._resource = resource
         self._finder = finder
@@ -173,6 +174,7 @@ class _PageWalk:
                 break
             page = following
         tally.check_nothing_is_missing()
+        self._reader.may_have_shifted = self._paging.is_positional and tally.may_hide_a_deletion
         self._repeats.check_none_came_twice(page.name)
 
     def _doubt_only_page(self, page: Page) -> None:

@@ -57,6 +57,8 @@ class Fetched(NamedTuple):
     if_table_shrinks: Refused | None = None
     # The keys whose strings are cells of CSV, and so are read as a file's would be.
     dialects: "Mapping[str, Dialect]" = MappingProxyType({})
+    # A deletion between two pages would have hidden a record, and nothing would show it.
+    may_have_shifted: bool = False
 
 
 @runtime_checkable
@@ -128,6 +130,7 @@ class FetchedItems:
     # How many records each item has that gave cause for `if_table_shrinks`, by its position.
     full_pages: dict[int, int] = field(default_factory=dict)
     dialects: "Mapping[str, Dialect]" = field(default_factory=dict)
+    may_have_shifted: bool = False  # As in `Fetched`, for any of the items.
 
     @property
     def note_on_skipped(self) -> str:

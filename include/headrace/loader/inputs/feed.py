@@ -1,7 +1,8 @@
 """The records of an API."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 import msgspec
@@ -9,12 +10,14 @@ import msgspec
 from headrace.batch import Batch, Column, Dialect
 from headrace.errors import Unavailable
 from headrace.loader import known_files
+from headrace.loader.inputs import missed_records
 from headrace.loader.inputs.base import Input, Job, Loaded, Peek
 from headrace.loader.transfer import Transfer
 from headrace.loader.writing import ChooseSlices
 from headrace.postgres.ledger.state import LedgerState
 from headrace.schema.nesting import hints_for
-from headrace.sources import Feed, FeedPerItem, Fetched, check_can_resume, files
+from headrace.schema.table import TableDefinition
+from headrace.sources import Feed, FeedPerItem, Fetched, FetchedItems, check_can_resume, files
 from headrace.sources.reader import FileReader
 
 
@@ -23,6 +26,7 @@ class ApiInput(Input):
 
     is_slow = False  # It always peeks before it fetches, and a peek releases the connection.
     _file: files.File
+    _fetched: Fetched | FetchedItems
 
     def __init__(self, job: Job, feed: Feed | FeedPerItem) -> None:
         super().__init__(job)
@@ -30,6 +34,16 @@ class ApiInput(Input):
             check_can_resume(job.options)
         self.name, self._identity = feed.name, feed.identities[0]
         self._resumes = feed.incremental and not job.options.again
+
+    def _fetch_file(
+        self, write: Callable[[IO[bytes]], None], table: TableDefinition, peek: Peek
+    ) -> None:
+        """`write` fetches every record, and leaves what else it has learned in `_fetched`."""
+        options, read = self.job.options, partial(files.written, self.name, self.job.spool, write)
+        self._file = read()
+        deletes = options.mode == "replace" or options.delete_missing
+        if deletes and table.exists and self._fetched.may_have_shifted:
+            self._file = missed_records.confirmed(self._file, read, table, options, peek)
 
     def _load_records(
         self,
@@ -58,6 +72,8 @@ class ApiInput(Input):
 
 
 class FeedInput(ApiInput):
+    _fetched: Fetched
+
     def __init__(self, job: Job, feed: Feed) -> None:
         super().__init__(job, feed)
         self._feed = feed
@@ -73,7 +89,7 @@ class FeedInput(ApiInput):
         def write(out: IO[bytes]) -> None:
             self._fetched = feed.fetch(self._started_from, out, options, hints_for(table, options))
 
-        self._file = files.written(self.name, self.job.spool, write)
+        self._fetch_file(write, table, peek)
 
     def _cursor(self, state: LedgerState) -> str | None:
         stored = state.cursors(self._feed.identities)

@@ -14,11 +14,13 @@ from headrace.loader.transfer import Transfer
 from headrace.postgres.connection import explain, translate
 from headrace.postgres.ledger.state import CURSORS_AT_ONCE, LedgerState
 from headrace.schema.nesting import hints_for
-from headrace.sources import FeedPerItem, FetchedItems, Items, files
-from headrace.table_hints import TableHints
+from headrace.schema.table import TableDefinition
+from headrace.sources import FeedPerItem, FetchedItems, Items
 
 
 class ForEachInput(ApiInput):
+    _fetched: FetchedItems
+
     def __init__(self, job: Job, feed: FeedPerItem) -> None:
         super().__init__(job, feed)
         self._feed = feed
@@ -31,20 +33,21 @@ class ForEachInput(ApiInput):
         feed, options = self._feed, self.job.options
         cursors: list[str | None] = []
 
-        def prepare(state: LedgerState) -> TableHints:
+        def prepare(state: LedgerState) -> TableDefinition:
             self._items = feed.items(_query(state, feed.query) if feed.query else None, options)
             if self._deletes:
                 self._items = with_loaded_slice_names(self._items, options)
             cursors.extend(self._cursors(state))
-            return hints_for(state.definition(), options)
+            return state.definition()
 
-        hints = peek(prepare)
+        table = peek(prepare)
+        hints = hints_for(table, options)
         self._had_cursor = bytes(cursor is not None for cursor in cursors)
 
         def write(out: IO[bytes]) -> None:
             self._fetched = feed.fetch_each(self._items, cursors, out, options, hints)
 
-        self._file = files.written(self.name, self.job.spool, write)
+        self._fetch_file(write, table, peek)
 
     def _cursors(self, state: LedgerState) -> Iterator[str | None]:
         """The stored cursor of each item, if this load goes on from there."""

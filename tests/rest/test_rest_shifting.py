@@ -1,0 +1,120 @@
+"""A record that a deletion has pulled onto an earlier page does not lose its row."""
+
+import pytest
+
+from headrace import Unavailable
+from rest.api_server import ROWS, open_feed
+
+PAGINGS = [{"type": "page", "start": 1}, {"type": "offset", "start": 0}]
+DELETING = [
+    {"mode": "replace"},
+    {"mode": "merge", "key": "id", "delete_missing": True},
+    {"mode": "history", "key": "id", "delete_missing": True},
+]
+
+
+class Listing:
+    """Pages of five. Each of `changes` happens just before a third page is sent."""
+
+    def __init__(self, api, rows=ROWS, has_total=False):
+        self.rows, self.changes, self._has_total = list(rows), [], has_total
+        self.server = api(self._answer)
+
+    def _answer(self, asked):
+        start = int(asked.query.get("offset", (asked.page - 1) * 5))
+        if start == 10 and self.changes:
+            self.changes.pop(0)(self.rows)
+        page = {"data": self.rows[start : start + 5]}
+        return page | {"total": len(self.rows)} if self._has_total else page
+
+    def load(self, pg, options, paging=PAGINGS[0], **settings):
+        """Returns the number of requests."""
+        self.server.asked.clear()
+        with open_feed(self.server.url, pagination=paging, **settings) as feed:
+            pg.load(feed, **options)
+        return len(self.server.asked)
+
+
+def delete_and_add(rows):
+    del rows[1]
+    rows.append({key: 99 if key == "id" else "new" for key in rows[0]})
+
+
+def stored_names(pg):
+    current = "where valid_to is null" if "valid_to" in pg.types() else ""
+    return sorted(name for (name,) in pg.sql(f"select name from t {current}"))
+
+
+def names(listing):
+    return sorted(row["name"] for row in listing.rows)
+
+
+@pytest.mark.parametrize("paging", PAGINGS)
+@pytest.mark.parametrize("options", DELETING)
+def test_a_hidden_record_keeps_its_row(api, pg, options, paging):
+    listing = Listing(api)
+    assert listing.load(pg, options, paging) == 6
+    listing.changes = [delete_and_add]
+    listing.load(pg, options, paging)
+    assert stored_names(pg) == names(listing)
+    listing.rows.append({"id": 100, "name": "newer"})
+    assert listing.load(pg, options, paging) == 6
+
+
+@pytest.mark.parametrize(
+    ("rows", "change"),
+    [
+        ([{"kind": "x", "name": row["name"]} for row in ROWS], delete_and_add),
+        ([{"name": f"row {n % 7}"} for n in range(23)], lambda rows: rows.pop(1)),
+    ],
+)
+def test_records_without_ids(api, pg, rows, change):
+    listing = Listing(api, rows)
+    assert [listing.load(pg, DELETING[0]) for _ in range(2)] == [6, 6]
+    listing.changes = [change]
+    listing.load(pg, DELETING[0])
+    assert stored_names(pg) == names(listing)
+
+
+def test_the_pages_of_an_item(api, pg):
+    listing, items = Listing(api), {"path": "/{shop}", "for_each": {"values": [{"shop": "a"}]}}
+    listing.load(pg, DELETING[0], **items)
+    listing.changes = [delete_and_add]
+    listing.load(pg, DELETING[0], **items)
+    assert stored_names(pg) == names(listing)
+
+
+def test_a_total_that_a_new_record_has_made_up_proves_nothing(api, pg):
+    listing = Listing(api, has_total=True)
+    listing.load(pg, DELETING[0])
+    answer = listing.server.answer
+
+    def adding_later(asked):
+        if asked.page == 4 and len(listing.rows) < len(ROWS):
+            listing.rows.append({"id": 99, "name": "new"})
+        return answer(asked)
+
+    listing.changes, listing.server.answer = [lambda rows: rows.pop(1)], adding_later
+    listing.load(pg, DELETING[0], concurrency=1)
+    assert stored_names(pg) == names(listing)
+
+
+@pytest.mark.parametrize(
+    ("has_total", "options", "requests"),
+    [(False, DELETING[1], 12), (True, DELETING[1], 6), (False, {"mode": "merge", "key": "id"}, 6)],
+)
+def test_only_a_deletion_in_doubt_costs_a_second_reading(api, pg, has_total, options, requests):
+    listing = Listing(api, has_total=has_total)
+    listing.load(pg, options)
+    del listing.rows[1]
+    assert listing.load(pg, options) == requests
+    assert (stored_names(pg) == names(listing)) == ("delete_missing" in options)
+
+
+def test_data_that_never_rests_fails_the_run(api, pg):
+    listing = Listing(api)
+    listing.load(pg, DELETING[0])
+    listing.changes = [lambda rows: rows.pop(1)] * 9
+    with pytest.raises(Unavailable, match="went missing in each"):
+        listing.load(pg, DELETING[0])
+    assert len(stored_names(pg)) == len(ROWS)
