@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from headrace.errors import quoted
+from headrace.errors import Refused, quoted
 from headrace.sources.csv_advice import one_column_advice
+from headrace.sources.csv_fixed_widths import has_fixed_widths, is_packed, words_stray
 from headrace.sources.csv_grammar import Grammar, grammar_of
+from headrace.sources.layout.column_names import has_usual_names
 from headrace.sources.layout.header import find_start, is_proven, rows_below
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, kind_of, names_values
 from headrace.sources.layout.sample import Sample, first_rows
@@ -109,6 +111,8 @@ def choose_separator(blank: Sample, lines: NumberedLines, given: str | None) -> 
     if plausible := [each for each in splits if each.is_plausible()]:
         chosen = _best(plausible, lines)
         if not given:
+            _check_commas_separate(chosen, lines)
+            _check_not_resaved(chosen)
             _check_not_one_column(chosen, lines)
     else:
         chosen = split(given or ",")
@@ -158,11 +162,49 @@ def _best(splits: list[SplitSample], lines: NumberedLines) -> SplitSample:
     return first
 
 
+def _check_commas_separate(split: SplitSample, lines: NumberedLines) -> None:
+    """Columns of fixed widths may hold commas, in amounts or in names such as `Lee, Ann`."""
+    if split.is_proven or not any("  " in text for _, text in lines[:_ROWS_EXAMINED]):
+        return
+    texts = _texts(split.sample.rows, lines)
+    are_padded = any(" ," in text or ",  " in text for text in texts)
+    if split.splits_text(lines) and not are_padded and has_fixed_widths(texts):
+        raise _fixed_widths(split, "If commas do separate them, set `delimiter` to ,")
+
+
+def _check_not_resaved(split: SplitSample) -> None:
+    """A spreadsheet that expects semicolons keeps each line whole, and may add empty cells."""
+    rows = [split.header, *split.body[:_ROWS_EXAMINED]]
+    if split.sample.separator == "," and all(row.cells[-1].endswith(";;") for row in rows):
+        raise split.sample.refusal(
+            split.header,
+            "every line ends in semicolons, as if a spreadsheet had opened and saved the file",
+            "Load the file as it was exported, or remove the semicolons.\n"
+            "To keep them in the last column, set `delimiter` to ,",
+        )
+
+
+def _texts(rows: list[Row], lines: NumberedLines) -> list[str]:
+    """The first lines as they are written, without comments and blank lines."""
+    wanted = {row.line for row in [r for r in rows if not r.is_comment][:_ROWS_EXAMINED]}
+    return [text.rstrip("\r\n") for line, text in lines if line in wanted]
+
+
+def _fixed_widths(split: SplitSample, otherwise: str) -> Refused:
+    return split.sample.refusal(
+        next(row for row in split.sample.rows if not row.is_comment),
+        "the columns seem to have fixed widths, and Headrace reads only cells with a separator",
+        f"Export the file again with a separator, such as a comma.\n{otherwise}",
+    )
+
+
 def _check_not_one_column(split: SplitSample, lines: NumberedLines) -> None:
     """A name above rows such as `Smith, John` or `12,5` may be the header of one column."""
     sample, header = split.sample, split.header
     above = sample.rows[split.start - 1]
     if not split.start or header.after_blank or split.is_proven or above.is_comment:
+        return
+    if has_usual_names(header):
         return
     short_name = split.start == 1 and len(above.cells) == 1 and len(above.label.split()) == 1
     in_text = split.splits_text(lines) and (header.spaced or header.has_values)
@@ -185,14 +227,23 @@ def _check_no_other_separator(split: SplitSample, lines: NumberedLines) -> None:
         raise split.sample.refusal(rows[0], problem, f"{hint}\n{keep_whole}")
 
     for mark in dict.fromkeys(re.findall(r"[^\w\s'\"()./@&%$#?-]|[\t\x1c-\x1f]", texts[0])):
-        if mark.isascii() and _have_one_width([text.split(mark) for text in texts]):
+        is_in_link = mark == ":" and "://" in texts[0]
+        if (
+            mark.isascii()
+            and not is_in_link
+            and _have_one_width([text.split(mark) for text in texts])
+        ):
             if mark in SEPARATORS:
                 refuse("each whole line is in quotes", "Export the file again without them.")
             problem = f"the cells seem to be separated by {quoted(mark)}"
             refuse(problem, f"To split them, set `delimiter` to {quoted(mark)[1:-1]}")
 
+    written = _texts(rows, lines)
+    is_fixed = has_fixed_widths(written)
+    if is_fixed and words_stray(written):
+        raise _fixed_widths(split, keep_whole)
     words = [Row(row.line, text.split()) for row, text in zip(rows, texts, strict=True)]
-    gaps = [{gap.end() for gap in re.finditer(r"\S  +", ",".join(row.cells))} for row in rows]
+    gaps = [{gap.end() for gap in re.finditer(r"\S  +(?=\S)", text)} for text in written]
     spread = sum(map(bool, gaps[1:])) * 2 >= len(gaps)
     for i, (header, *below) in enumerate(words[i:] for i in range(min(len(words) - 1, 10))):
         all_values = all(kind in VALUE_KINDS for row in below for kind in row.kinds)
@@ -205,9 +256,11 @@ def _check_no_other_separator(split: SplitSample, lines: NumberedLines) -> None:
                 start += " and `header` to none"
             hint = f'To split them, set `delimiter` to " "{start}'
             refuse("the cells seem to be separated by spaces", hint)
-    if spread and len(rows) > 2 and (gaps[0] or set.intersection(*gaps[1:])):
-        problem = "the columns seem to have fixed widths, and some cells are empty or hold spaces"
-        refuse(problem, "Export the file again with a separator, such as a comma.")
+    has_padded_names = spread and len(rows) > 2 and bool(gaps[0])
+    if is_fixed or has_padded_names:
+        raise _fixed_widths(split, keep_whole)
+    if split.sample.options.header is None and is_packed(written):
+        raise _fixed_widths(split, "To load it as one column, set `header` to none")
 
 
 def _have_one_width(rows: list[list[str]]) -> bool:

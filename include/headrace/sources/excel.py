@@ -153,6 +153,8 @@ class _SheetTable:
         narrowed.rows = [row for row in narrowed.rows if row.filled]
         position = [row.line for row in narrowed.rows].index(header_line)
         check_header(narrowed, position)
+        if len(self._columns) == 1 and self._options.header is None:
+            _check_not_unsplit(narrowed, position)
         return narrowed, position, rows[start + (self._options.header != "none") :]
 
     def _row(self, index: int) -> Row:
@@ -236,6 +238,21 @@ class _SheetTable:
                         place, cell.reason, self._names[position] or None, cell.hint
                     )
         return dict(sorted(bad.items()))
+
+
+def _check_not_unsplit(sample: Sample, start: int) -> None:
+    """A spreadsheet that expects another separator puts each line of a CSV file in one cell."""
+    header, *below = sample.rows[start:]
+    for mark in ",;\t|":
+        count = header.label.count(mark)
+        is_prose = f"{mark} " in header.label  # As in "Surname, first name".
+        if below and count and not is_prose and all(r.label.count(mark) >= count for r in below):
+            raise sample.refusal(
+                header,
+                f"each row is one cell, with {quoted(mark)} between its values",
+                "Load the CSV file that it was made from, or split the column in the sheet.\n"
+                f"To load it as one column, set `header` to {header.line}.",
+            )
 
 
 def _filled_rows(columns: list[list[Any]]) -> Mask:

@@ -127,3 +127,49 @@ def test_a_vast_figure_that_another_row_nearly_repeats_is_no_total(pg):
     figures = [1759199999962326, 0, 0, -17592, 1759199999964817]
     rows = [f",,{n},{'2043-12-31T23:00:00' if n == figures[0] else ''}" for n in figures]
     assert pg.load("\n".join(["a,b,c,d", *rows, ",0,1,"])).rows_inserted == 6
+
+
+BOOKINGS = "day,payee,amt\n2026-01-01,Rent,700\n2026-01-02,Food,120\n2026-01-03,Bus,33\n"
+GOODS = "item,qty,amt\nRent,1,700\nFood,4,120\nBus,2,33\n"
+
+
+@pytest.mark.parametrize("table", [BOOKINGS, GOODS, COSTS])
+@pytest.mark.parametrize(
+    "end", ["TRAILER,3,853.00", "Trailer,853,3", "TRL,000003,85300", "T,3,853.00"]
+)
+def test_a_trailer_with_the_count_and_the_sum_is_skipped(pg, table, end):
+    pg.load(f"{table}{end}\n")
+    assert pg.column() == AMOUNTS
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"),
+    [("TRAILER,4,853.00", "the table has 3"), ("TRAILER,3,800.00", "not their sums")],
+)
+def test_a_trailer_that_the_rows_do_not_bear_out_is_refused(pg, end, cause):
+    message = pg.refusal(f"{BOOKINGS}{end}\n")
+    assert cause in message
+    pg.load(f"{BOOKINGS}{end}\n", **advice(message))
+    assert pg.column() == AMOUNTS
+
+
+@pytest.mark.parametrize("end", ["Trailer,1,900", "T,3,900", "T,,3", "Van,3,853"])
+def test_goods_that_resemble_a_trailer_load(pg, end):
+    assert pg.load(f"{GOODS}{end}\n").rows_inserted == 4
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "Total Wine,7\nCar,unknown\nVan,5",
+        "Total Wine,7\nCar,broken\nVan,5",
+        "Garage Total,7\nCar,broken\nVan,5",
+        "Bike,7\n\nCar,unknown\nVan,5",
+    ],
+)
+def test_a_word_among_the_last_amounts_starts_no_table(pg, end):
+    assert pg.load(f"{COSTS}{end}\n").rows_inserted == 6
+
+
+def test_a_header_right_under_a_company_starts_a_table(pg):
+    assert "another table" in pg.refusal(f"{COSTS}Total Wine,7\nProduct,Units\nVan,5\n")

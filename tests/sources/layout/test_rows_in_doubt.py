@@ -21,6 +21,9 @@ MAILS = "Who,Reach\nAnn,ann@example.com\nBo,bo@example.com\n"
         (PEOPLE, "Desk,Inbox\nSales,sales@example.com\n"),
         (PEOPLE, "Stadt,Land\nBonn,Hessen\n"),
         (PEOPLE, "Gadget,Heft\nLamp,25\n"),
+        (PEOPLE, "\nGadget,Builder\nLamp,Acme\n"),
+        (PEOPLE, "Gadget,Builder\nDesk lamp,Acme\nCeiling fan,Bosch\n"),
+        ("Name,City\n" + "Ann,Oslo\nBo,Rome\n" * 3, "Gadget,Builder\nLamp,Acme\nFan,Bosch\n"),
         (MAILS, "Gadget,Builder\nLamp,Acme\n"),
         ("who,does,at\nAnn,cook,inn\nBo,vet,zoo\n", "gadget,hue,finish\nLamp,red,matt\n"),
     ],
@@ -40,6 +43,10 @@ def test_a_second_table_of_text_is_refused(pg, first, second):
         (PEOPLE, "Di,Graz\n\nEd,Linz\nFlo,Wels\n"),
         (PEOPLE, "Di,Graz\n\nEd,Linz\n\nFlo,Wels\nGus,Sector 7\n"),
         (PEOPLE, "Di,Graz\nFlo,\n"),
+        (PEOPLE, "\nDi,Graz\nEd,Oslo\nFlo,Graz\n"),
+        (PEOPLE, "\nDi,Rome\nEd,Linz\n"),
+        (MAILS, "\nCyd,cy@example.com\nDi,di@example.com\n"),
+        ("Team,Who\nRed,Ann\nRed,Bo\nRed,Cy\n", "Blue,Di\nBlue,Ed\nBlue,Flo\n"),
         (MAILS, "Cyd,unknown\nDi,di@example.com\n"),
         (MAILS, "Cyd,cy@example.com\nDi,di@example.com\n"),
         ("Name,Role\nAnn,Cook\nBo,Vet\n", "Cyd,Manager\nDi,Clerk\n"),
@@ -51,6 +58,13 @@ def test_a_second_table_of_text_is_refused(pg, first, second):
 )
 def test_a_blank_line_among_rows_of_text_is_skipped(pg, first, more):
     assert pg.load(f"{first}\n{more}").rows_inserted == len((first + more).split(",")) - 2
+
+
+@pytest.mark.parametrize(
+    "second", ["Gadgets,\n,\nGadget,Builder\nLamp,Acme\n", "Pets\nAnimal,Sound\nCat,Meow\n"]
+)
+def test_a_title_right_under_a_table_of_text_is_a_sign_of_another(pg, second):
+    assert "another table" in pg.refusal(PEOPLE + second)
 
 
 def test_plain_names_are_seen_after_many_blank_lines(pg):

@@ -12,6 +12,7 @@ from headrace import arrays
 from headrace.arrays import Mask, Numbers
 from headrace.schema.spellings import NULL_WORDS
 from headrace.sources.layout.body import VALUE_STARTS, TableBody
+from headrace.sources.layout.label_search import find_likely_totals
 from headrace.sources.layout.labels import TOTAL_WORDS
 from headrace.sources.layout.rows import Row
 
@@ -59,6 +60,7 @@ def find_suspects(body: TableBody, block: Block) -> Numbers:
         if no_value.any():
             found |= _worded(body, columns, gauge, no_value)
         found[-CLOSING_ROWS:] |= after_blank[-CLOSING_ROWS:]
+    found |= find_likely_totals(body, columns)
     if spare := [position for position in body.spare_columns if position < len(columns)]:
         found[np.flatnonzero(arrays.present(columns[min(spare)]))[:1]] = True
     return np.array(sorted([*block.fitting[found].tolist(), *block.misfits]), int)

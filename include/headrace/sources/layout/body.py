@@ -10,7 +10,8 @@ from headrace.sources.layout.labels import (
     has_total_word,
     is_count_label,
     is_subtotal,
-    stated_count,
+    names_a_measure,
+    stated_counts,
     total_label,
 )
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
@@ -18,12 +19,14 @@ from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
 _ROWS_COMPARED = 12
 _NOTE_START = (
     r"[*†‡©¹²³]|\(\d+ rows?\b|[(\[]\w[)\]] |\d[).] \w+ \w+ |-{3}|={3}"
-    r"|(?i:(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|total\b.*)\s*:"
+    r"|(?i:(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|applied filters|total\b.*)\s*:"
     r"|copyright\b|(?:trailer|eof)\Z|end of (?:report|file|statement|data)"
-    r"|(?:generated|exported|downloaded) )"
+    r"|no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
+    r"|signature\Z|(?:generated|exported|downloaded) )"
 )
 _NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
 _SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
+_STATISTIC = r"(?i)m(?:in|ax)\.?|sd|std|std?\.? ?dev\w*|standard deviation"
 _DIGIT = re.compile(r"\d")
 VALUE_STARTS = "0123456789-+.$"
 
@@ -63,7 +66,7 @@ class TableBody:
 
     def _may_be_subtotal(self, row: Row, labelled: list[Row]) -> bool:
         is_only_total = len(labelled) == 1 and total_label(row) is TotalLabel.CERTAIN
-        has_figures = is_only_total and CellKind.NUMBER in self.typed.values()
+        has_figures = is_only_total and self.numeric
         return bool(has_figures or self.lacks(row) or is_subtotal(row))
 
     def _may_close_figures(self, row: Row) -> bool:
@@ -83,6 +86,11 @@ class TableBody:
         """The columns of numbers, dates or booleans, by position."""
         kinds = (usual_kind(self._rows, position) for position in range(self.width))
         return {position: kind for position, kind in enumerate(kinds) if kind in VALUE_KINDS}
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The positions of the columns of numbers."""
+        return [position for position, kind in self.typed.items() if kind is CellKind.NUMBER]
 
     def is_set_apart(self, row: Row) -> bool:
         return row.after_blank and self.gaps_matter
@@ -143,6 +151,16 @@ class TableBody:
     def shares_a_name(self, row: Row) -> bool:
         return self.header is not None and not set(self.header.names).isdisjoint(row.names)
 
+    def ends_data(self, row: Row, role: Role) -> bool:
+        """Whether it sets the next rows apart. A company called Total Wine ends nothing."""
+        if (
+            role is Role.TOTAL
+            and total_label(row) is TotalLabel.POSSIBLE
+            and not names_a_measure(row)
+        ):
+            return self.is_set_apart(row) or self.is_misshapen(row)
+        return self.is_set_apart(row) or role in (Role.TOTAL, Role.NOTE)
+
     def role(self, row: Row, set_apart: bool) -> Role:
         """What `row` is, where `set_apart` says that a blank line or a total ended the data."""
         if self.header and row.names == self.header.names and (self.width > 1 or self.typed):
@@ -154,6 +172,8 @@ class TableBody:
             return Role.NOTE if is_note else Role.DATA
         if row.is_lone or (self.header and row.is_prose(self.header) and self.is_misshapen(row)):
             return self._role_of_text(row, set_apart)
+        if set_apart and self.numeric and re.fullmatch(_STATISTIC, row.label):
+            return Role.ODD
         if total_label(row) or self._is_unlabelled_figures(row):
             return Role.TOTAL
         if row.is_rule:
@@ -182,7 +202,11 @@ class TableBody:
         is_phrase = " " in row.label
         is_marked = is_pair and (row.label.endswith(":") or re.match(_NOTE_START, row.label))
         if is_marked and (is_incomplete or misplaced or (self.typed and set_apart)):
-            return Role.NOTE
+            # `Copyright fees,,30` starts as a footnote does, but has an amount as data does.
+            is_like_data = self._has_figure(row) and self.fits(row) and not misplaced
+            if not is_like_data or row.label.endswith(":"):
+                return Role.NOTE
+            return Role.ODD if set_apart else Role.DATA
         is_out_of_place = row.filled[0] in misplaced and (is_incomplete or (is_pair and is_phrase))
         if is_out_of_place and is_pair and set_apart:
             return Role.NOTE
@@ -191,6 +215,9 @@ class TableBody:
         if row.filled[0] in misplaced and (set_apart or self._has_date_among_words(row)):
             return Role.ODD
         return Role.ODD if set_apart and not self.fits(row) else Role.DATA
+
+    def _has_figure(self, row: Row) -> bool:
+        return any(row.kind(position) is CellKind.NUMBER for position in self.numeric)
 
     def _has_date_among_words(self, row: Row) -> bool:
         return any(
@@ -258,19 +285,23 @@ class TableBody:
 
     def _lacks_only_optional_cells(self, cells: list[str]) -> bool:
         is_pair = len(cells) - cells.count("") <= 2
-        return not is_pair and all(cells[position] for position in self._required)
+        return not is_pair and all(cells[position] for position in self.required)
 
     @cached_property
-    def _required(self) -> list[int]:
+    def required(self) -> list[int]:
         """The columns that at most one row leaves empty, for that one may not be data."""
         filled = Counter(position for row in self._rows for position in row.filled)
         return [p for p in range(self.width) if filled[p] >= len(self._rows) - 1]
+
+    def may_be_trailer(self, row: Row) -> bool:
+        """Whether it may state the number of rows, under a label that the data does not use."""
+        return bool(stated_counts(row)) and all(row.label != r.label for r in self.others(row))
 
     def may_be_extra(self, row: Row) -> bool:
         """Whether a row at the start or end of a block calls for a look at the whole file."""
         if not row.filled:
             return False
-        if stated_count(row) is not None:
+        if self.may_be_trailer(row):
             return True
         no_values = bool(self.typed) and not row.has_values and not row.is_lone
         return no_values or row.is_units or self.role(row, True) is not Role.DATA

@@ -35,24 +35,60 @@ _ROLES = _words("""
     author artist director employee member person student teacher player coach driver agent
 """)
 _FIRST_WORDS = _USUAL_NAMES | _ROLES | _words("first last full home parent favourite favorite")
+_FEWEST_ABOVE = 3  # Fewer rows show no sort of text.
 _STAND_IN = (
-    r"(?i)(?:not?|un|n/)\s?\w.*|missing|pending|absent|tb[acd]|various|other|free|error|invalid|"
-    r"refused|withheld|suppressed|closed|cancell?ed|empty|blank|dn[fs]|.{1,2}"
+    r"(?i)not? (?!of ).*|n/.*|none|unknown|un\w+(?:ed|able|clear|sure|paid|sold)|missing|pending|"
+    r"absent|tb[acd]|various|other|free|error|invalid|refused|withheld|suppressed|closed|"
+    r"cancell?ed|empty|blank|dn[fs]|sick|off|leave|holiday|vacation|exempt|waived"
 )
 
 
-def share_of_names(row: Row, header: Row, above: list[Row], below: Row) -> float:
+def share_of_names(row: Row, header: Row, above: list[Row], later: list[Row]) -> float:
     """How much a row among rows of text looks like a header, up to 1. Each cell has a vote."""
     if row.filled != header.filled or len(set(row.names)) < len(row.names):
         return 0
+    below, changes = later[0], _changed_columns(row, header, above, later)
     has_usual_word = any(map(is_usual_name, row.cells)) or not _ROLES.isdisjoint(row.names)
-    if not has_usual_word and above and _styles(above[-1]) == _styles(row) == _styles(below):
+    is_in_style = bool(above) and _styles(above[-1]) == _styles(row) == _styles(below)
+    if is_in_style and not has_usual_word and not changes:
         return 0  # No cell could win a vote, which settles most rows quickly.
     if any(_repeats_a_cell(row, other) for other in (*above, below)):
         return 0
-    votes = [_vote(position, row, header, above, below) for position in row.filled]
+    votes = [(p in changes) or _vote(p, row, header, above, below) for p in row.filled]
     roles = sum(name in _ROLES for name in row.names)
     return (sum(votes) + roles) / len(votes) if sum(votes) > 0 or roles == len(votes) else 0
+
+
+def continues_table(row: Row, others: list[Row]) -> bool:
+    """Whether it has a value that its column has elsewhere, or a mark that no name has."""
+    is_marked = any("@" in cell or "://" in cell for cell in row.cells)
+    return is_marked or any(_repeats_a_cell(row, other) for other in others)
+
+
+def _changed_columns(row: Row, header: Row, above: list[Row], below: list[Row]) -> list[int]:
+    """The columns that hold one sort of text above `row` and another under it."""
+    if len(above) < _FEWEST_ABOVE or len(below) < 2 or continues_table(row, above + below):
+        return []
+
+    def has_changed(position: int) -> bool:
+        earlier, later = (
+            [each.cells[position].strip() for each in rows if position in each.filled]
+            for rows in (above, below)
+        )
+        cell, name = row.cells[position].strip(), header.cells[position].strip()
+        if len(later) < 2 or set(earlier) & set(later) or cell.islower() != name.islower():
+            return False
+        if len(set(earlier)) * 2 <= len(earlier):
+            return True  # A few values filled the column, and none of them comes again.
+        shapes, later_shapes = set(map(_shape, earlier)), set(map(_shape, later))
+        is_uniform = len(shapes) == len(later_shapes) == 1
+        return is_uniform and shapes != later_shapes and not any(map(str.isdigit, cell))
+
+    return list(filter(has_changed, row.filled))
+
+
+def _shape(cell: str) -> tuple[bool, ...]:
+    return " " in cell, *_style(cell)
 
 
 def _repeats_a_cell(row: Row, other: Row) -> bool:
@@ -91,9 +127,40 @@ def is_usual_name(cell: str) -> bool:
     return is_name and set(first) <= _FIRST_WORDS
 
 
+def has_usual_names(row: Row) -> bool:
+    """Whether most of its cells are usual names of columns."""
+    return sum(map(is_usual_name, row.names)) * 2 > len(row.names)
+
+
+def has_identifiers(row: Row, below: list[Row]) -> bool:
+    """Whether it has an address, a link or a code, of the sort that fills the column under it."""
+    for position in row.filled:
+        if sort := _sort_of_identifier(row.cells[position]):
+            cells = (each.cells[position] for each in below if position < len(each.cells))
+            sorts = map(_sort_of_identifier, filter(str.strip, cells))
+            if next(sorts, None) == sort and all(other == sort for other in sorts):
+                return True
+    return False
+
+
+def _sort_of_identifier(cell: str) -> str | None:
+    cell = cell.strip()
+    if "@" in cell and re.fullmatch(r"[^\s@]+@[^\s@]+\.\w+", cell):
+        return "address"
+    if cell.startswith(("http://", "https://")):
+        return "link"
+    is_code = sum(map(str.isdigit, cell)) > 2 and " " not in cell
+    return f"code of {len(cell)} characters" if is_code else None
+
+
 def may_name_values(word: str) -> bool:
     """Whether a word above numbers may be their name, unlike `unknown` or `<5`."""
-    return not re.fullmatch(_STAND_IN, word := word.strip()) and not any(map(str.isdigit, word))
+    return len(word.strip()) > 2 and not is_stand_in(word) and not any(map(str.isdigit, word))
+
+
+def is_stand_in(word: str) -> bool:
+    """Whether it is one that people type where they have no value, such as `unknown`."""
+    return re.fullmatch(_STAND_IN, word.strip()) is not None
 
 
 def _styles(row: Row) -> list[tuple[bool, ...]]:

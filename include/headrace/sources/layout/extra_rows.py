@@ -1,21 +1,23 @@
 """Go through a whole file for rows that are not data: skip the plain ones, and refuse doubt."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from headrace.errors import Refused
 from headrace.sources.layout.blocks import Block
 from headrace.sources.layout.body import TableBody
-from headrace.sources.layout.labels import has_count_phrase, stated_count, total_label
-from headrace.sources.layout.rows import Row
+from headrace.sources.layout.label_search import find_likely_totals
+from headrace.sources.layout.labels import has_count_phrase, stated_counts, total_label
+from headrace.sources.layout.rows import CellKind, Row
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
-from headrace.sources.layout.sums import has_total_labels
+from headrace.sources.layout.sums import ColumnSums, has_total_labels
 from headrace.sources.layout.totals import Totals, find_totals
 from headrace.sources.layout.walk import LONGEST_FOOTER, Findings, RowWalk
 
 _KEEP_TOTALS = "To load them as data, set `total_rows` to keep."
 _SKIP_OR_KEEP = f"To leave out such rows, set `total_rows` to skip. {_KEEP_TOTALS}"
+_GOODS = ("trailer", "footer", "t")  # A right count alone does not show that these are no items.
 
 Blocks = Callable[[], Iterable[Block]]
 
@@ -42,11 +44,15 @@ def find_extra_rows(sample: Sample, body: TableBody, blocks: Blocks) -> ExtraRow
 
 
 def _walk(sample: Sample, body: TableBody, blocks: Blocks) -> tuple[Findings, bool]:
-    """Also returns whether there are labels that `skip` must look at."""
+    """Also returns whether there are labels among the data that may be those of subtotals."""
     walk, choice, has_labels = RowWalk(sample, body), sample.options.total_rows, False
     for block in blocks():
         walk.through(block)
-        has_labels = has_labels or (choice == "skip" and has_total_labels(body, block))
+        has_labels = (
+            has_labels
+            or bool(find_likely_totals(body, block.columns).any())
+            or (choice == "skip" and has_total_labels(body, block))
+        )
         if walk.tables.is_full:
             break
     return walk.finish(), has_labels
@@ -81,9 +87,12 @@ def _with_trailer(
     def other_rows() -> Iterator[Block]:
         return (block.without(trailer.line) for block in blocks())
 
-    is_unlike_data = body.is_misshapen(trailer) or (
+    is_letter = len(trailer.label) == 1  # Banks mark their trailer with a T, as data may be marked.
+    stands_out = body.lacks(trailer) or (
         trailer.label.isupper() and not any(row.label.isupper() for row in body.others(trailer))
     )
+    is_out_of_place = not body.fits(trailer) or body.misplaced_words(trailer)
+    is_unlike_data = is_out_of_place or (stands_out and not is_letter)
     # "Total rows" may be a sum, so it is judged as other totals are unless it is the count.
     is_evident = (has_count_phrase(trailer) or is_unlike_data) and not total_label(trailer)
     try:
@@ -94,18 +103,40 @@ def _with_trailer(
         if is_evident:
             raise
         return None  # A total may add up once this row is counted as data.
-    stated, rows = stated_count(trailer), rest.records - len(extra.skipped)
-    may_be_goods = trailer.label.lower() == "trailer"
-    if not is_evident and (stated != rows or may_be_goods):
+    counts, rows = stated_counts(trailer), rest.records - len(extra.skipped)
+    count_at = next((position for position in counts if counts[position] == rows), None)
+    figures = [
+        trailer.cells[position]
+        for position in trailer.filled
+        if position != count_at and trailer.kind(position) is CellKind.NUMBER
+    ]
+    has_count = count_at is not None
+    is_right = has_count and _are_sums(figures, body, other_rows, extra.skipped)
+    may_be_goods = trailer.label.lower() in _GOODS and not figures
+    if not is_evident and (not is_right or may_be_goods):
         # Some programs count the header, or the header and the trailer.
-        if stated in (rows, rows + 1, rows + 2):
+        if not is_letter and not {rows, rows + 1, rows + 2}.isdisjoint(counts.values()):
             _refuse_footer(sample, found, [trailer])
         return None
-    if stated != rows and sample.options.total_rows != "skip":
-        problem = f"this looks like a count of the rows, but the table has {rows:,}"
+    if not is_right and sample.options.total_rows != "skip":
+        fault = "its other figures are not their sums" if has_count else f"the table has {rows:,}"
+        problem = f"this looks like a count of the rows, but {fault}"
         raise sample.refusal(trailer, problem, _SKIP_OR_KEEP)
     extra.skipped[trailer.line] = "a count of the rows"
     return extra
+
+
+def _are_sums(figures: list[str], body: TableBody, blocks: Blocks, skipped: Container[int]) -> bool:
+    """Whether each is a column's sum. A trailer's figures need not stand in their columns."""
+    if not figures:
+        return True
+    table = ColumnSums(body, [], ())
+    for block in blocks():
+        table.add(block)
+    for row, *_ in table.labelled:
+        if row.line in skipped:
+            table.sums = table.sums.plus(table.sums_of(row), -1)
+    return all(map(table.is_a_sum, figures))
 
 
 def _refuse_footer(sample: Sample, found: Findings, rows: list[Row]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from headrace.sources.layout.column_names import has_identifiers, has_usual_names, is_usual_name
 from headrace.sources.layout.header import (
     is_one_column,
     is_proven,
@@ -29,7 +30,13 @@ def check_header(sample: Sample, start: int) -> None:
 
 def _check_not_data(sample: Sample, start: int) -> None:
     rows, row = sample.rows, sample.rows[start]
-    if not looks_like_data(row, rows_below(rows, start)):
+    below = rows_below(rows, start)
+    is_like_text_below = (
+        has_identifiers(row, below)
+        and not is_proven(rows, start)
+        and not any(map(is_usual_name, row.cells))
+    )
+    if not is_like_text_below and not looks_like_data(row, below):
         return
     if start and rows[start - 1].is_lone and all(each.extent < 3 for each in rows[start:]):
         _check_title_is_not_header(sample, start)
@@ -105,6 +112,7 @@ def _check_title_is_not_header(sample: Sample, start: int) -> None:
         in_doubt = True  # pandas writes the header of a Series so.
     else:
         one_word = above.is_lone and len(rows[0].label.split()) == 1 and not rows[1].after_blank
+        one_word = one_word and not has_usual_names(header)
         in_doubt = one_word or sum(row.is_lone for row in below) * 2 > len(below)
     if in_doubt:
         hint = (

@@ -5,14 +5,30 @@ from enum import Enum, auto
 
 from headrace.sources.layout.rows import CellKind, Row
 
-_TOTAL = (
-    "(?:grand |sub-? ?|sous-)?total(?:s|e|es|en|t)?|totaal|totaux|sum|summe|summa|suma|somme"
-    "|gesamt(?:summe|ergebnis|betrag)?|insgesamt|zwischensumme|zusammen|razem|celkem|spolu"
-    "|yhteensä|i alt|összesen|ukupno|(?:genel )?toplam|jumlah|tổng cộng|итого|всего|разом|σύνολο"
-    "|الإجمالي|المجموع|합계|총계|(?:[合总總総小][计計])\\S*"
+_WORDS = """
+    total totals totale totales totalen totalt totaal totaux sum summe summa suma somme gesamt
+    gesamtsumme gesamtergebnis gesamtbetrag insgesamt zwischensumme zusammen razem celkem spolu
+    yhteensä i_alt összesen ukupno toplam genel_toplam jumlah tổng_cộng итого всего разом σύνολο
+    الإجمالي المجموع 합계 총계
+"""
+_SPELLED = [word.replace("_", " ") for word in _WORDS.split()]
+_CHINESE = [first + second for first in "合总總総小" for second in "计計"]
+_TOTAL = "|".join(
+    ["(?:grand |sub-? ?|sous-)total(?:s|e|es|en|t)?", *_SPELLED, *(rf"{w}\S*" for w in _CHINESE)]
 )
+_SUBTOTAL_STARTS = (
+    "subtotal",
+    "sub-total",
+    "sub total",
+    "sous-total",
+    "zwischensumme",
+    "小计",
+    "小計",
+)
+# The labels of subtotals start or end with one of these.
+TOTAL_SPELLINGS = (*_SPELLED, *_CHINESE, *_SUBTOTAL_STARTS, "average", "mean")
 _SUMMARY = (
-    "all|overall|overall (?:average|result)|summary|average|avg|mean|median|count|m(?:in|ax)imum"
+    r"all|overall|overall result|summary|(?:\w+ )?(?:average|avg)|mean|median|count|m(?:in|ax)imum"
 )
 # Arrow's regular expressions have no word boundary for other scripts, so it is spelled out.
 TOTAL_WORDS = rf"(?i)(?:^|[\s(*-])(?:{_TOTAL})(?:$|[\s:(*-])|^\s*(?:{_SUMMARY}):?\s*$"
@@ -22,6 +38,7 @@ _ONLY = (
     r"(?:\s*\(.*\))?(?:\s*(?::|- ).*|[\W_]*)"
 )
 _LINE_START = re.compile(rf"\n[^\w\n]*+(?=\D)(?i:{_TOTAL})\b")
+SUBTOTAL_WORDS = rf"(?i)^[\s(*-]*(?:{'|'.join(_SUBTOTAL_STARTS)})"
 _LONGEST_LABEL = 80
 # The words that reports put beside "Total" to say what is summed.
 _MEASURES = """
@@ -32,12 +49,14 @@ _MEASURES = """
     inflow outflow asset liability liabilities equity budget actual operating current fixed other
     pay payroll salary salaries wage hour time unit quantity qty item order invoice transaction
     count number row record entries user visit view click population weight volume result score
-    général general geral ttc ht netto brutto eur usd gbp chf
+    grand général general geral ttc ht netto brutto eur usd gbp chf
 """
 _COUNTED = ("record", "row", "line")
 _COUNT_PHRASES = ("{} count", "{}count", "number of {}s", "no. of {}s", "total {}s")
-_COUNT_WORDS = ("count", "records", "rows", "trailer")  # Each may also name a row of data.
+# Each of these may also name a row of data.
+_COUNT_WORDS = ("count", "records", "rows", "trailer", "trlr", "trl", "footer", "eof", "t")
 _COUNT_LABELS = {*_COUNT_WORDS, *(p.format(word) for p in _COUNT_PHRASES for word in _COUNTED)}
+_WHOLE_NUMBER = r"\d{1,18}|\d{1,3}(?:[,.' ]\d{3}){1,5}"
 
 
 class TotalLabel(Enum):
@@ -46,10 +65,25 @@ class TotalLabel(Enum):
 
 
 def label_of(row: Row) -> str:
-    """The first cell that is text. Labels stand left or, if nothing does, after the figures."""
+    """The first cell that is text. Labels stand left or, if nothing does, after the figures.
+
+    In `North,Subtotal,9` and `North,Total,,9`, it is the cell after the name of the group.
+    """
     places = row.filled[:4] + (row.filled[-1:] if row.filled and row.filled[0] else [])
-    cells = (row.cells[p] for p in places if row.kind(p) is CellKind.WORD)
-    return next(cells, "").strip()
+    words = (p for p in places if row.kind(p) is CellKind.WORD)
+    if (first := next(words, None)) is None:
+        return ""
+    for position in words:
+        cell = row.cells[position].strip()
+        if cell.casefold().startswith(_SUBTOTAL_STARTS):
+            return cell
+        if (
+            position + 1 not in row.filled
+            and position + 1 < row.extent
+            and cell.lower() in _SPELLED
+        ):
+            return cell
+    return row.cells[first].strip()
 
 
 def has_total_word(cell: str) -> bool:
@@ -60,13 +94,18 @@ def is_count_label(cell: str) -> bool:
     return cell.strip(" :").lower().replace("_", " ") in _COUNT_LABELS
 
 
-def stated_count(row: Row) -> int | None:
-    """The figure of a row such as `Record count,3`, which may be the number of rows."""
-    if len(row.filled) != 2 or not is_count_label(row.label):
-        return None
-    figure = row.cells[row.filled[1]].strip()
-    is_whole = re.fullmatch(r"\d{1,18}|\d{1,3}(?:[,.' ]\d{3}){1,5}", figure)
-    return int(re.sub(r"\D", "", figure)) if is_whole else None
+def stated_counts(row: Row) -> dict[int, int]:
+    """The whole numbers in `Record count,3` or `TRAILER,3,853.00`, by position.
+
+    One of them may be the number of rows. Any other row has none.
+    """
+    if not is_count_label(row.label) or row.kinds.count(CellKind.WORD) > 1:
+        return {}
+    return {
+        position: int(re.sub(r"\D", "", row.cells[position]))
+        for position in row.filled
+        if re.fullmatch(_WHOLE_NUMBER, row.cells[position].strip())
+    }
 
 
 def has_count_phrase(row: Row) -> bool:
@@ -78,8 +117,12 @@ def starts_a_line_with_total(text: str) -> bool:
     return _LINE_START.search("\n" + text.replace("\r", "\n")) is not None
 
 
+def is_average(row: Row) -> bool:
+    return label_of(row).casefold().rstrip(":").endswith(("average", "avg", "mean"))
+
+
 def is_subtotal(row: Row) -> bool:
-    return total_label(row) is TotalLabel.CERTAIN and label_of(row).casefold().startswith("sub")
+    return total_label(row) is TotalLabel.CERTAIN and bool(re.match(SUBTOTAL_WORDS, label_of(row)))
 
 
 def may_name_a_company(row: Row) -> bool:
@@ -94,12 +137,15 @@ def subject_of(row: Row) -> str:
 
 
 def names_a_measure(row: Row) -> bool:
-    """Whether its label is one such as "Total Sales" or "Total litres", which no company has."""
-    label = label_of(row)
-    if label[0].isupper() and label[1:].islower():
-        return True
-    words, measures = re.findall(r"[^\W\d_]+", subject_of(row)), _MEASURES.split()
+    """Whether its label is one such as "Total Sales" or "2026 total", which no company has."""
+    words, measures = re.findall(r"[^\W\d_]{2,}", subject_of(row)), _MEASURES.split()
     return all(word in measures or word.removesuffix("s") in measures for word in words)
+
+
+def is_in_sentence_case(row: Row) -> bool:
+    """Whether its label is written as "Total litres" is, which a company's name seldom is."""
+    label = label_of(row)
+    return label[0].isupper() and label[1:].islower()
 
 
 def total_label(row: Row) -> TotalLabel | None:
@@ -107,5 +153,5 @@ def total_label(row: Row) -> TotalLabel | None:
     if not has_total_word(label):
         return None
     before = next(p for p in row.filled if row.kind(p) is not CellKind.MISSING)
-    is_first = row.cells[before].strip() == label
+    is_first = row.cells[before].strip() == label or label.casefold().startswith(_SUBTOTAL_STARTS)
     return TotalLabel.CERTAIN if is_first and re.fullmatch(_ONLY, label) else TotalLabel.POSSIBLE

@@ -46,7 +46,8 @@ _UNIT = (
     r"|kn|mph|psi|rpm|pp[mb]|pcs|dB)(?:\^?-?[123²³])?(?:[/ ]\w{1,4}(?:\^?-?[123])?)*"
     r"|(?i:years|days|hours|minutes|seconds|met(?:er|re)s|lit(?:er|re)s|percent|celsius|knots)"
 )
-_RULE = r"[-=+_ ]{2,}|\*{6,}"  # Fewer stars stand for a missing value.
+_RULE = r"[-=+_ ]{2,}|:?-+:|:-+|\*{6,}"  # Fewer stars stand for a missing value.
+_PAGE = r"(?:page|seite|página|pagina):? \d+(?: ?(?:of|von|de|sur|van|/) ?\d+)?"
 _LONGEST_VALUE = 60
 
 
@@ -148,6 +149,10 @@ class Row:
     def is_rule(self) -> bool:
         """Whether it is a line of dashes, such as database clients print under a header."""
         return all(re.fullmatch(_RULE, name) for name in self.names)
+
+    @property
+    def has_page_number(self) -> bool:
+        return any(re.fullmatch(_PAGE, name) for name in self.names)
 
     @property
     def is_placeholder(self) -> bool:

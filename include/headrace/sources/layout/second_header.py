@@ -4,7 +4,7 @@ from itertools import compress, takewhile
 
 from headrace.errors import Refused
 from headrace.sources.layout.body import TableBody
-from headrace.sources.layout.column_names import may_name_values
+from headrace.sources.layout.column_names import is_stand_in, may_name_values
 from headrace.sources.layout.rows import YEAR, CellKind, Row, is_unit
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 
@@ -34,7 +34,7 @@ def _stands_above_values(units: Row, body: TableBody) -> bool:
 def _may_be_second_header(row: Row, header: Row, sample: Sample, body: TableBody) -> bool:
     words = body.misplaced_words(row)
     if len(words) != 1:
-        return bool(words)
+        return not all(is_stand_in(row.cells[position]) for position in words)
     # One word among numbers, as in `Ann,unknown`, is ordinary data unless something else is odd.
     return (
         is_unit(row.cells[words[0]])

@@ -15,7 +15,8 @@ from headrace import arrays
 from headrace.arrays import Mask, Numbers
 from headrace.sources.layout.blocks import Block
 from headrace.sources.layout.body import TableBody
-from headrace.sources.layout.labels import TOTAL_WORDS, label_of, total_label
+from headrace.sources.layout.label_search import is_filled, label_columns
+from headrace.sources.layout.labels import TOTAL_WORDS, is_average, label_of, total_label
 from headrace.sources.layout.rows import CellKind, Row
 
 _MARKS = ".,"  # The decimal mark is not known yet, so every sum is made under both.
@@ -37,25 +38,20 @@ class LabelledRow(NamedTuple):
     row: Row
     above: Sums  # Of all the rows above it.
     sections: list[Sums]  # Of the rows above each of the last few headings and blank lines.
+    previous: Row | None  # The row above it, if that is in the same block.
 
 
 def is_category(body: TableBody, row: Row) -> bool:
     """Whether a label that recurs is a value of its column, as "Total" is beside two sexes."""
-    if "sub" in label_of(row).casefold() or not body.fits(row) or body.misplaced_words(row):
-        return False
-    return row.label != label_of(row) or not body.lacks(row)
+    return "sub" not in label_of(row).casefold() and not body.is_misshapen(row)
 
 
 def has_total_labels(body: TableBody, block: Block) -> bool:
     """A quick look, which spares a table that has no such labels the reading of its figures."""
-    return CellKind.NUMBER in body.typed.values() and any(
+    return bool(body.numeric) and any(
         arrays.to_mask(pc.match_substring_regex(block.columns[position], TOTAL_WORDS)).any()
-        for position in _leading_text_columns(body)
+        for position in label_columns(body)
     )
-
-
-def _leading_text_columns(body: TableBody) -> list[int]:
-    return [position for position in range(min(body.width, 2)) if position not in body.typed]
 
 
 class ColumnSums:
@@ -63,10 +59,10 @@ class ColumnSums:
 
     def __init__(self, body: TableBody, candidates: list[Row], followed: Collection[str]) -> None:
         """The labels in `followed` are known to be no categories, however often they recur."""
-        numeric = [position for position, kind in body.typed.items() if kind is CellKind.NUMBER]
-        self.positions = numeric[:_MOST_COLUMNS]
+        self.positions = body.numeric[:_MOST_COLUMNS]
         self.sums = self.nothing = Sums(0, np.zeros((len(self.positions), len(_MARKS))))
         self.labelled: list[LabelledRow] = []
+        self.always_filled = set(body.required)  # The columns that no unlabelled row leaves empty.
         self._sections = [self.nothing]
         self._followed = followed
         self._lowest = np.full_like(self.sums.figures, np.inf)
@@ -75,7 +71,7 @@ class ColumnSums:
         self._body = body
         self._categories: Counter[str] = Counter()
         self._waiting = sorted(candidates, key=lambda row: row.line)
-        self._label_columns = {0, *_leading_text_columns(body)} | {
+        self._label_columns = {0, *label_columns(body)} | {
             position
             for row in (*candidates, *body.subtotals)
             for position in row.filled[:4]
@@ -101,18 +97,26 @@ class ColumnSums:
 
         for record in records:
             index = int(block.fitting.searchsorted(record))
-            row = block.row(record)
-            self.labelled.append(LabelledRow(row, sums_above(index), sections_above(index)))
+            previous = block.row(int(block.fitting[index - 1])) if index else None
+            self.labelled.append(
+                LabelledRow(block.row(record), sums_above(index), sections_above(index), previous)
+            )
         self._sections = sections_above(len(figures))
         self.sums = self.sums.plus(Sums(len(figures), running[-1]))
-        data = figures[~np.isin(block.fitting, records)]
+        is_data = ~np.isin(block.fitting, records)
+        data = figures[is_data]
+        self.always_filled = {
+            p for p in self.always_filled if is_filled(block.columns[p])[is_data].all()
+        }
         self._terms += np.count_nonzero(np.nan_to_num(data), axis=0)
         self._lowest = np.fmin(self._lowest, np.fmin.reduce(data, initial=np.inf))
         self._highest = np.fmax(self._highest, np.fmax.reduce(data, initial=-np.inf))
 
     def _labelled_records(self, block: Block) -> list[int]:
         found: set[int] = set()
-        for position in self._label_columns:
+        # A label stands further right if the first cell is empty, as on an invoice.
+        further = label_columns(self._body, 4) if block.columns[0].null_count else []
+        for position in self._label_columns.union(further):
             cells = block.columns[position]
             labelled = arrays.to_mask(pc.match_substring_regex(cells, TOTAL_WORDS))
             labels = cells.filter(arrays.from_numpy(labelled)).to_pylist()
@@ -132,6 +136,10 @@ class ColumnSums:
         """Whether `label` recurred as a category does, so that its later rows were passed over."""
         return self._categories[label] >= _ENOUGH_REPEATS
 
+    def lacks_cells(self, row: Row) -> bool:
+        """Whether it leaves a column empty that all the rows without a label fill."""
+        return not self.always_filled.issubset(row.filled)
+
     def sums_of(self, row: Row) -> Sums:
         return Sums(1, np.nan_to_num(self._figures_of(row)))
 
@@ -148,6 +156,13 @@ class ColumnSums:
         all_are = (is_sum | np.isnan(figures)).all(axis=0)
         return int(((is_sum & (figures != 0)).sum(axis=0) * all_are).max())
 
+    def is_a_sum(self, cell: str) -> bool:
+        """Whether it is the sum of some column, in whatever sign, or in cents."""
+        figures = np.abs([_numbers(arrays.strings([cell]), mark)[0] for mark in _MARKS])
+        sums = np.abs(self.sums.figures)
+        slack = np.array([_rounding(cell, mark) for mark in _MARKS]) + _FLOAT_ERROR * figures
+        return any((np.abs(sums * scale - figures) <= slack).any() for scale in (1, 100))
+
     def count_sums(self, row: Row, sums: Sums) -> int:
         """How many figures are their column's sum, and greater than any other in it."""
         is_greatest = self._figures_of(row) > self._highest
@@ -159,7 +174,7 @@ class ColumnSums:
         rounding = np.array([[_rounding(cell, mark) for mark in _MARKS] for cell in cells])
         slack = rounding.reshape(figures.shape) * min(sums.rows, 4) + _FLOAT_ERROR * np.abs(figures)
         target = sums.figures
-        if label_of(row).casefold().removeprefix("overall ").startswith(("av", "mean")):
+        if is_average(row):
             target = target / sums.rows
         is_sum: Mask = np.abs(figures - target) <= slack
         if not total_label(row):  # Without a label, repeating a column's only figure shows nothing.

@@ -11,6 +11,7 @@ from headrace.sources.layout.body import TableBody
 from headrace.sources.layout.labels import (
     TotalLabel,
     has_total_word,
+    is_in_sentence_case,
     is_subtotal,
     label_of,
     may_name_a_company,
@@ -22,6 +23,7 @@ from headrace.sources.layout.rows import CellKind, Row
 from headrace.sources.layout.sums import ColumnSums, LabelledRow, Sums, is_category
 
 _ROWS_BEYOND_CHANCE = 10  # No row of data happens to be the sum of so many others.
+_MANY_ROWS = 50  # If so many rows all fill a column, one that does not is a sign.
 _MOST_NESTED = 12  # How many totals back the rows that a total of totals covers may start.
 
 
@@ -30,6 +32,7 @@ class Total(NamedTuple):
     is_plain: bool  # It opens or closes the table, and its figures are the columns' sums.
     has_sums: bool  # Some of its figures are the sums of the table or of a section.
     sums_all: bool
+    exact_sums: int  # How many of its figures are sums, provided that all are.
     sums_many: bool  # They are the sums of too many rows for chance to explain them.
 
 
@@ -68,13 +71,18 @@ def _maybe_data(body: TableBody, totals: list[Total], first_rows: list[Row]) -> 
     Such a row needs sums and one more sign, since small figures can add up by chance.
     """
     names = {name for row in first_rows if not total_label(row) for name in row.names}
-    named = [t for t in totals if may_name_a_company(t.row) and not names_a_measure(t.row)]
+    named = [
+        t
+        for t in totals
+        if may_name_a_company(t.row) and not (names_a_measure(t.row) or is_in_sentence_case(t.row))
+    ]
     has_others = sum(t.has_sums and may_name_a_company(t.row) for t in totals) > 1
 
     def has_another_sign(total: Total) -> bool:
         row = total.row
         is_bare = body.is_misshapen(row) and row.kinds.count(CellKind.WORD) == 1
-        return has_others or total.sums_many or is_bare or subject_of(row) in names
+        is_beyond_chance = total.sums_many or (is_bare and total.exact_sums > 1)
+        return has_others or is_beyond_chance or subject_of(row) in names
 
     def has_own_details(row: Row) -> bool:
         """Whether it fills every column, and has a word of its own, as `Total,Paris,7` does."""
@@ -106,7 +114,7 @@ class _Judge:
         self._body, self._table, self._maybe_data = body, table, maybe_data
         self._outer = {row.line for row in candidates}
         self._repeats = Counter(label_of(each.row).casefold() for each in table.labelled)
-        self._last_lines = {label_of(row).casefold(): row.line for row, _, _ in table.labelled}
+        self._last_lines = {label_of(row).casefold(): row.line for row, *_ in table.labelled}
         self._totals: list[Total] = []
         self._ends = [table.nothing]  # The sums of all rows down to the start and to each total.
         self._taken_out = [table.nothing]  # The sums of the totals among those rows.
@@ -115,7 +123,7 @@ class _Judge:
         others: list[Row] = []
         in_doubt: list[Row] = []
         for labelled in self._table.labelled:
-            row, above, _ = labelled
+            row, above, *_ = labelled
             own = self._table.sums_of(row) if self._body.fits(row) else self._table.nothing
             if row.line in self._maybe_data:
                 in_doubt.append(row)
@@ -141,7 +149,7 @@ class _Judge:
         return Totals(self._totals, sorted([*in_doubt, *unsettled], key=lambda row: row.line))
 
     def _as_total(self, labelled: LabelledRow, own: Sums) -> Total | None:
-        body, table, totals, (row, above, _) = self._body, self._table, self._totals, labelled
+        body, table, totals, (row, above, *_) = self._body, self._table, self._totals, labelled
         whole = (above if above.rows else table.sums.plus(own, -1)).plus(self._taken_out[-1], -1)
         group = above.plus(self._ends[-1], -1)
         label, misshapen = total_label(row), body.is_misshapen(row)
@@ -160,23 +168,45 @@ class _Judge:
             is_total = (sums_all and is_last) or sums_section
         elif is_outer:
             follows_total = bool(totals) and 0 < row.line - totals[-1].row.line < 3
-            looks_like_one = (is_evident or follows_total) and (self._has_figures(row) or misshapen)
+            is_apart = follows_total or bool(
+                label and body.is_set_apart(row) and not subject_of(row)
+            )
+            looks_like_one = (is_evident or is_apart) and (self._has_figures(row) or misshapen)
             # Counts of distinct people, such as an ad's reach, do not add up beside those that do.
             sums_some = label is None and whole.rows > 2 and table.count_sums(row, whole) > 1
             is_total = sums_all or sums_group or sums_some or looks_like_one or exact_sums > 1
         else:
             is_misplaced = is_evident and bool(body.misplaced_words(row))
-            is_total = sums_group or is_misplaced or is_subtotal(row) or exact_sums > 0
+            has_sums = sums_group or exact_sums > 0
+            is_total = has_sums or is_misplaced or is_subtotal(row) or self._stands_out(labelled)
         if not is_total:
             return None
         summed = [sums for sums in (whole, group) if sums.rows >= _ROWS_BEYOND_CHANCE]
+        sums_many = any(table.count_sums(row, sums) for sums in summed)
         return Total(
             row,
-            is_plain=is_evident and sums_all and is_outer,
+            is_plain=is_evident and sums_all and is_outer and self._is_no_name(row, sums_many),
             has_sums=sums_all or sums_group or exact_sums > 0,
             sums_all=sums_all,
-            sums_many=any(table.count_sums(row, sums) for sums in summed),
+            exact_sums=exact_sums,
+            sums_many=sums_many,
         )
+
+    def _is_no_name(self, row: Row, sums_many: bool) -> bool:
+        """Whether its label cannot be that of a row of data, as `Total Wine` can."""
+        if total_label(row) is TotalLabel.CERTAIN or names_a_measure(row):
+            return True
+        return bool(self._body.misplaced_words(row)) or (sums_many and not may_name_a_company(row))
+
+    def _stands_out(self, labelled: LabelledRow) -> bool:
+        """Whether a row among the data has a total's shape, although it does not add up."""
+        row, previous = labelled.row, labelled.previous
+        if not self._has_figures(row) or not self._table.lacks_cells(row):
+            return False
+        if may_name_a_company(row) and row.label != label_of(row):
+            return False  # It has a key, such as a date.
+        names_group = previous is not None and subject_of(row) in previous.names
+        return names_group or names_a_measure(row) or self._table.sums.rows > _MANY_ROWS
 
     def _exact_sums(self, labelled: LabelledRow) -> int:
         """How many of its figures sum the data since a heading, a total or the table's start."""

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
 import numpy as np
+import pyarrow.compute as pc
 
+from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_suspects
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
-from headrace.sources.layout.labels import TotalLabel, stated_count, total_label
+from headrace.sources.layout.labels import TotalLabel, total_label
 from headrace.sources.layout.other_tables import OddRows, TableList, has_data_values
 from headrace.sources.layout.rows import Row
 from headrace.sources.layout.sample import Sample
 from headrace.sources.layout.second_header import belongs_to_header
 
 LONGEST_FOOTER = 200
+_ROWS_AHEAD = 11
+_PAGE_BREAK_ROWS = 3
 _LINES_AFTER_TOTAL = CLOSING_ROWS - 1  # Lines of tax or the like may follow a closing total.
 
 
@@ -43,9 +48,11 @@ class RowWalk:
         self._sample, self._body = sample, body
         self.tables = TableList(sample, body)
         self._found = Findings(first_line=self.tables.first_line)
+        self._titles = [row.names for row in sample.rows if row.line < self.tables.first_line]
         self._waiting: OddRows = []  # The rows since the last that was surely data.
         self._possible_header: Row | None = None  # The row just seen, if it may be one.
         self._possible_names: Row | None = None  # The same, for one that has passed for data.
+        self._above_names: Row | None = None  # The row before that one.
         self._short_rows: list[Row] = []  # The latest rows, if each has half the cells or fewer.
         self._inner_total: Row | None = None  # The last one that data has followed.
         self._footer_line: int | None = None  # Of the latest total, or of an odd row under it.
@@ -59,13 +66,19 @@ class RowWalk:
         self._found.records += len(records)
         if len(records):
             suspects = set(records.searchsorted(find_suspects(self._body, block)).tolist())
+            suspects.update(self._page_tops(block, records))
             suspects.update(self._closing(block, records))
             suspects.update(range(max(len(records) - CLOSING_ROWS, 0), len(records)))
             upcoming, index = iter(sorted(suspects)), 0
             while index < len(records):
                 row = block.row(int(records[index]))
                 row.after_blank |= self._after_blank and index == 0
+                self._check_names(row, map(block.row, map(int, records[index + 1 :])))
                 self._see(row)
+                if self._possible_names:
+                    self._above_names = (
+                        block.row(int(records[index - 1])) if index else self._last_row
+                    )
                 if self._waiting or self._short_rows or self._possible_names or self._at_top:
                     index += 1
                 else:
@@ -97,14 +110,41 @@ class RowWalk:
                 return
             yield index
 
+    def _page_tops(self, block: Block, records: Numbers) -> list[int]:
+        """The indexes of the rows just above each repeated header, where a page may break."""
+        if not (header := self._body.header):
+            return []
+        last = header.filled[-1]
+        is_header = arrays.to_mask(pc.equal(block.columns[last], arrays.text(header.cells[last])))
+        repeats = records.searchsorted(block.fitting[is_header]).tolist()
+        return [index for end in repeats for index in range(max(end - _PAGE_BREAK_ROWS, 0), end)]
+
+    def _is_far_below(self, row: Row, above: Row | None) -> bool:
+        """Whether it follows two blank lines, or one under a cell that may be a title."""
+        if above is None or not row.after_blank:
+            return False
+        line, is_title = row.line - 2, above.is_lone and bool(self._body.lacks(above))
+        return is_title or (line > above.lines[-1] and line in self._sample.selection)
+
+    def _check_names(self, row: Row, later: Iterator[Row]) -> None:
+        """Decides whether the row above `row`, which has passed for data, is a header."""
+        names, self._possible_names = self._possible_names, None
+        if not names or not row.filled:
+            return
+        # Building rows is slow, so more than one is read only for the first gaps.
+        more = islice(later, _ROWS_AHEAD if self.tables.gaps_are_unusual else 0)
+        below = [row, *takewhile(lambda each: not each.after_blank, more)]
+        if self.tables.has_names(names, below, self._is_far_below(names, self._above_names)):
+            above = self._above_names
+            # A title that has every cell may as well be data, so it stays with the first table.
+            has_title = above and above.is_lone and not self._body.fits(above)
+            self.tables.add(names, [(above, Role.NOTE)] if above and has_title else [])
+
     def _see(self, row: Row) -> None:
         header, self._possible_header = self._possible_header, None
-        names, self._possible_names = self._possible_names, None
         if not row.filled:
             return
-        if names and self.tables.has_names(names, row):
-            self.tables.add(names, [])
-        elif header and self.tables.is_header(header, self._waiting[:-1], row):
+        if header and self.tables.is_header(header, self._waiting[:-1], row):
             self.tables.add(header, self._waiting[:-1])
             self._waiting = []
         if self.tables.has_several:
@@ -115,6 +155,7 @@ class RowWalk:
     def _see_in_first_table(self, row: Row) -> None:
         body, skipped, role = self._body, self._found.skipped, self._role(row)
         self._follow_footer(row, role)
+        is_under_title = bool(self._short_rows) and self._short_rows[-1].is_lone
         if len(row.cells) * 2 > body.width or len(self._short_rows) > LONGEST_FOOTER:
             self._short_rows = []
         elif role is Role.DATA:
@@ -132,7 +173,8 @@ class RowWalk:
             self._possible_header = row
         elif role is Role.DATA:
             self._settle_waiting(closes_table=False)
-            self._possible_names = row if self.tables.may_have_names(row) else None
+            if self.tables.may_have_names(row, is_under_title):
+                self._possible_names = row
             self._at_top = False
             return
         self._waiting.append((row, role))
@@ -148,7 +190,7 @@ class RowWalk:
             if not self._footer_line:
                 found.footer_start = row.line
             self._footer_line = row.line
-        if role is not Role.NOTE and stated_count(row) is not None:
+        if role is not Role.NOTE and body.may_be_trailer(row):
             found.trailer = row
         elif role is Role.DATA and not body.breaks_types(row):
             found.trailer, found.last_data_line = None, row.line
@@ -160,13 +202,18 @@ class RowWalk:
 
     def _role(self, row: Row) -> Role:
         body, waiting = self._body, self._waiting
-        set_apart = body.is_set_apart(row) or any(
-            body.is_set_apart(each) or role in (Role.TOTAL, Role.NOTE) for each, role in waiting
-        )
+        set_apart = body.is_set_apart(row) or any(body.ends_data(*each) for each in waiting)
         role = body.role(row, set_apart)
+        if role in (Role.DATA, Role.ODD) and self._is_title_or_page_number(row):
+            return Role.NOTE
         if role is Role.ODD and row.is_lone and waiting and waiting[-1][1] is Role.NOTE:
             return Role.NOTE  # Footnotes go on with lines that have no mark of their own.
         return role
+
+    def _is_title_or_page_number(self, row: Row) -> bool:
+        """Whether it is a page's number, or the file's title again, as printed reports have."""
+        is_known = row.has_page_number or row.names in self._titles
+        return is_known and not row.has_values and self._body.is_misshapen(row)
 
     def _see_in_later_table(self, row: Row) -> None:
         """The file will be refused, so all that matters now is where each table lies."""

@@ -1,0 +1,112 @@
+"""Files as people and their programs save them: printed reports, lists and timesheets."""
+
+import io
+
+import openpyxl
+import pytest
+
+from support.advice import advice
+
+STOCK = "Item,Bin,Qty\nBolt,A,5\nNut,B,7\n"
+
+
+def sheet(*rows):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        (f"{STOCK}Page 1 of 2,,\n{STOCK}Page 2 of 2,,\n", 4),
+        (f"Stock list,,Page 1\n{STOCK}\nStock list,,Page 2\n{STOCK}", 4),
+        (f"Stock list,,\n{STOCK}Stock list,,\n{STOCK}" + "Pin,C,1\n" * 9, 13),
+        (f'{STOCK},,\n"Applied filters:\nYear is 2026",,\n', 2),
+        (f"{STOCK},,\nPrepared by:,Ann,\nSignature,______,\n", 2),
+        ("Item,Bin,Qty\nNo records found,,\n", 0),
+        ("| id | name |\n|:---|-----:|\n| 1 | Ann |\n| 2 | Bo |\n", 2),
+        ("People\nName,City\nAnn,Oslo\nBo,Rome\n", 2),
+    ],
+)
+def test_the_text_around_a_report_is_skipped(pg, content, rows):
+    assert pg.load(content).rows_inserted == rows
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Name,Mon,Tue\nAnn,sick,sick\nBo,5,6\nCy,7,8\n",
+        "Name,Mon,Tue\nAl,1,2\nDi,2,2\nAnn,sick,leave\nBo,5,6\n",
+        "Name,Age\nAnn,3\nBo,4\nMax,7\n",
+        "Part,Views\nPage 1,5\nPage 2,7\n",
+        f"{STOCK}Signature,C,4\n",
+        "SKU,Q1-2026\nAB-1,up\nAB-2,down\n",
+        "Name,ISO3166\nNorway,NO-0301\nItaly,IT-0058\n",
+        "link\nhttps://example.com/a\nhttps://example.com/b\n",
+        "id,style\n1,bold;;\n2,plain;;\n",
+    ],
+)
+def test_rows_that_resemble_such_text_load(pg, content):
+    assert pg.load(content).rows_inserted == content.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("ann@example.com,Ann Lee\nbo@example.com,Bo Kim\n", 2),
+        ("AB-1001,Red bolt\nAB-1002,Nut\nAB-1003,Washer\n", 3),
+        ("https://example.com/a\nhttps://example.com/b\n", 2),
+        ("Student,Mark\nAnn,80\nBo,70\nCy,60\nClass average,70\n", 3),
+        ("Sample,Mass\nA,1.0\nB,2.0\nC,6.0\n\nMin,1.0\nMax,6.0\n", 3),
+        ("Sample,Mass\nA,1.0\nB,2.0\nC,6.0\n\nMinimum,1.0\nMaximum,6.0\n", 3),
+    ],
+)
+def test_a_missing_header_or_closing_statistics_are_refused(pg, content, rows):
+    assert pg.load(content, **advice(pg.refusal(content))).rows_inserted == rows
+
+
+def test_a_file_that_a_spreadsheet_did_not_split_is_refused(pg):
+    assert "ends in semicolons" in pg.refusal("id,name;;;\n1,Ann;;;\n2,Bo;;;\n")
+    unsplit = sheet(["id,name"], ["1,Ann"], ["2,Bo"])
+    assert "each row is one cell" in pg.refusal(unsplit, "in.xlsx")
+    assert pg.load(unsplit, "in.xlsx", header=1).rows_inserted == 2
+
+
+def test_a_sheet_of_one_column_may_hold_commas(pg):
+    assert pg.load(sheet(["Surname, name"], ["Lee, Ann"]), "in.xlsx").rows_inserted == 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name      city\nAnn Lee   Oslo\n",
+        "NAME      CITY       AMOUNT\nLee, Ann  Oslo     1,200.00\nKim, Bo   New York    70.00\n",
+        "NAME      CITY      AMOUNT\nAnn Lee   Oslo      200,00\nBo Kim    New York   70,00\n",
+        "0001Ann Lee   Oslo      000120\n0002Bo        New York  000070\n",
+        "000120260101AB000120\n000220260102CD000070\n000320260103EF000020\n",
+        "id name     city\n-- -------- --------\n 1 Ann Lee  Oslo\n 2 Bo       New York\n",
+        "STOCK\n\nITEM      PLACE     QTY\nRed bolt  Oslo        5\nNut       New York   17\n",
+        "ID CODE DESCRIPTION\n01 ABCD Red bolt\n02 EFGH Large steel nut\n",
+    ],
+)
+def test_fixed_widths_are_refused_by_that_name(pg, content):
+    message = pg.refusal(content)
+    assert "fixed widths" in message
+    assert "Export the file again with a separator" in message
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "note\nHello.  World\nFine.  Thanks a lot\nOk\n",
+        "name      ,city      \nAnn Lee   ,Oslo      \nBo        ,New York  \n",
+        "name      \nAnn Lee   \nBo        \nCy        \n",
+        "phone\n+47 123 456\n+39 654 321\n",
+        "iban\nGB29NWBK60161331926819\nGB29NWBK60161331926820\n",
+    ],
+)
+def test_text_with_spaces_or_of_one_length_is_not_taken_for_fixed_widths(pg, content):
+    assert pg.load(content).rows_inserted == content.count("\n") - 1
