@@ -15,12 +15,13 @@ from headrace.schema.temporal import DAY, FOREVER
 SIGNATURE, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 _EPOCH_DAYS = 10_957  # Postgres counts from 2000, Arrow from 1970.
+_WIDEST_PACKED = 64  # Packing copies a value once more, which longer ones do not repay.
 _FIXED = {"int2": ">i2", "int4": ">i4", "int8": ">i8", "float4": ">f4", "float8": ">f8"}
 _KNOWN = {*_FIXED, *TEMPORALS, *TEXTS, *JSONS, "numeric", "bool", "uuid", "bytea"}
 
 
 class FixedField(NamedTuple):
-    """A number in every row, written as `format`."""
+    """A number or some bytes in every row, written as `format`."""
 
     format: str
     values: Numbers | int
@@ -50,6 +51,8 @@ def encode(columns: list[tuple[pa.Array, str]]) -> Numbers:
 
 def _parts(values: pa.Array, base: str) -> Iterator[FixedField | pa.Array]:
     head, tail = _value(values, base)
+    if tail is not None and not values.null_count and (field := _if_of_one_width(tail)):
+        head, tail = [*head, field], None
     length: Numbers | int = sum(np.dtype(field.format).itemsize for field in head)
     if tail is not None:
         length = arrays.lengths(tail) + length
@@ -62,6 +65,14 @@ def _parts(values: pa.Array, base: str) -> Iterator[FixedField | pa.Array]:
             yield arrays.only(tail, present)
     else:
         yield from [FixedField(">i4", length), *head, *([] if tail is None else [tail])]
+
+
+def _if_of_one_width(cells: pa.Array) -> FixedField | None:
+    """Codes, UUIDs and constants can be packed with the numbers beside them."""
+    width, rest = divmod(len(content := arrays.content(cells)), len(cells))
+    if rest or not 0 < width <= _WIDEST_PACKED or (arrays.lengths(cells) != width).any():
+        return None
+    return FixedField(f"V{width}", content.view(f"V{width}"))
 
 
 def _value(values: pa.Array, base: str) -> tuple[list[FixedField], pa.Array | None]:
