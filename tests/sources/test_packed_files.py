@@ -58,3 +58,10 @@ def test_a_batch_knows_the_file_and_line_of_every_row(tmp_path):
     (origins,) = (batch.origins() for batch in batches(a, b))
     assert (origins.sources, origins.sizes) == (["a.csv", "b.csv"], [2, 1])
     assert origins.lines().tolist() == [2, 5, 3]
+
+
+def test_a_small_packed_file_with_a_long_content_can_be_read_a_second_time(pg):
+    packed = gzip.compress(b"name,amount\n" + b"pen,2\n" * 60_000 + b"Total,120000\n")
+    assert len(packed) < 1000
+    report = pg.load(packed, "a.csv.gz")
+    assert (report.rows_inserted, report.lines_skipped) == (60_000, 1)

@@ -225,7 +225,7 @@ class KnownFiles:
         values = tuple(value_from_path(each, location) for each in added if each.match)
         # Folders such as year=2024 become columns of a Parquet file's rows.
         if "=" in location and (folders := re.findall(r"[^/]+=[^/]*(?=/)", location)):
-            with file.path.open("rb") as raw:
+            with file.open() as raw:
                 return (*values, *folders) if raw.read(4) == b"PAR1" else values
         return values
 

@@ -1,15 +1,15 @@
 """A file that a load can read more than once, wherever it came from."""
 
+import os
 import shutil
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from io import BufferedReader, FileIO
+from io import BufferedReader, BytesIO, FileIO
+from itertools import islice
 from operator import attrgetter
-from os import stat_result
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +22,7 @@ from headrace.sources import Stream, locations, packing
 
 _DOWNLOADS_AT_ONCE = 8
 HEAD_BYTES = 1 << 14
+_MOST_FILES_IN_MEMORY = 2000  # Each is shorter than a head, so they take at most 32 MB.
 
 Read = Callable[[int], bytes]
 
@@ -33,7 +34,7 @@ class NoFiles(Refused):
 @dataclass(eq=False)
 class File:
     name: str
-    fetch: Callable[[], Path]  # Gives a local path, downloading the file first if need be.
+    fetch: Callable[[], Path | str]  # Gives a local path, downloading the file first if need be.
     # The ledger knows the file by these. A pipe has none, and so is new each time.
     locations: tuple[str, ...] = ()
     location_in_format_1: str = ""
@@ -42,29 +43,37 @@ class File:
     is_local: bool = False
     format: Format | None = None  # Set for the files that we write ourselves.
     members_left_out: frozenset[int] = frozenset()  # The numbers of a zip's files not to read.
-    status: stat_result | None = None  # As the load first saw it, on this machine.
+    status: os.stat_result | None = None  # As the load first saw it, on this machine.
+    stays_in_memory: bool = False  # It is read from disk only once, however often it is opened.
 
-    _path: Path | None = None
+    _path: Path | str | None = None
+    _stored: bytes | None = None
     # By the number of the member, or None for the file as it is stored.
     _digests: dict[int | None, str] = field(default_factory=dict)
+    _heads: dict[int | None, str] | None = field(default=None, init=False)
     _outlines: list[int] = field(default_factory=list, init=False)
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Path | str:
         if self._path is None:
             self._path = self.fetch()
         if self.status is None:
             with reading(self.name):
-                self.status = self._path.stat()
+                self.status = os.stat(self._path)  # noqa: PTH116
         return self._path
 
     @property
-    def _first_status(self) -> stat_result:
-        return self.status or self.path.stat()
+    def _first_status(self) -> os.stat_result:
+        return self.status or os.stat(self.path)  # noqa: PTH116
 
     def open(self) -> BufferedReader:
         """This takes fewer system calls than `Path.open`, which thousands of files notice."""
-        return BufferedReader(FileIO(self.path), HEAD_BYTES)
+        if not self.stays_in_memory:
+            return BufferedReader(FileIO(self.path), HEAD_BYTES)
+        if self._stored is None:
+            with FileIO(self.path) as raw:
+                self._stored = raw.readall()
+        return BufferedReader(BytesIO(self._stored), HEAD_BYTES)
 
     @property
     def is_at_hand(self) -> bool:
@@ -85,27 +94,29 @@ class File:
     @property
     def heads(self) -> list[str]:
         """A digest of the start of each of `contents`, which is quick to get and to look up."""
-        return list(self._heads.values())
+        return list(self._read_heads().values())
 
-    @cached_property
-    def _heads(self) -> dict[int | None, str]:
+    def _read_heads(self) -> dict[int | None, str]:
+        if self._heads is not None:
+            return self._heads
         heads = {}
         for number, read in self.opened_contents():
             start = self.digesting(read, number)(HEAD_BYTES)
             heads[number] = xxhash.xxh3_64_hexdigest(start)
             outline = start.removeprefix(BOM_UTF8).translate(None, b"\r\n")[: HEAD_BYTES // 4]
             self._outlines.append(xxhash.xxh3_64_intdigest(outline))
+        self._heads = heads
         return heads
 
     @property
     def outlines(self) -> list[int]:
         """As `heads`, but equal for contents that differ only in line ends or a BOM."""
-        return self._outlines if self._heads else []
+        return self._outlines if self._read_heads() else []
 
-    @cached_property
+    @property
     def contents(self) -> list[str]:
         """The digest of each file that is packed in this one, or else its own."""
-        numbers = list(self._heads)
+        numbers = list(self._read_heads())
         if not all(number in self._digests for number in numbers):
             for number, read in self.opened_contents():
                 self._read_to_end(read, number)
@@ -155,25 +166,31 @@ class File:
         return File(self.name, lambda: path, is_local=True)
 
     def check_unchanged(self) -> None:
-        first = fingerprint_of(self._first_status)
         with suppress(FileNotFoundError):
-            if fingerprint_of(self.path.stat()) == first:
+            now = os.stat(self.path)  # noqa: PTH116
+            if fingerprint_of(now) == fingerprint_of(self._first_status):
                 return
         raise Unavailable(
             f"{self.name} changed while it was being loaded.", "Load it again once it is complete."
         )
 
 
-def fingerprint_of(status: stat_result) -> str:
+def fingerprint_of(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
 
 
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _explained(error, name) from None
+class reading:
+    """Explains the errors of reading a file. As a generator it would cost small files a tenth."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            raise _explained(error, self._name) from None
 
 
 def _explained(error: OSError, name: str) -> Exception:
@@ -204,6 +221,13 @@ def written(name: str, spool: Spool, write: Callable[[IO[bytes]], object]) -> Fi
     with (path := spool()).open("wb") as out:
         write(out)
     return File(name, lambda: path, is_local=True, format="ndjson")
+
+
+def keep_small_in_memory(files: list[File]) -> None:
+    """A load opens a file to identify it and again to read it, which small files notice."""
+    small = (file for file in files if file.status and file.status.st_size < HEAD_BYTES)
+    for file in islice(small, _MOST_FILES_IN_MEMORY):
+        file.stays_in_memory = True
 
 
 def download(remote: list[File]) -> None:

@@ -108,7 +108,7 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
     real_folder = cache(os.path.realpath)
 
-    # A pattern may match thousands of files, so each gets one `stat`, and a Path only when read.
+    # A pattern may match thousands of files, so each gets one `stat` and no Path.
     found = []
     for name in sorted(names, key=name_order):
         folder, base = os.path.split(name)
@@ -122,7 +122,7 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
                 status = os.stat(real := os.path.realpath(real))  # noqa: PTH116
         if S_ISREG(status.st_mode):
             known_as, fingerprint = paths.locations(real), fingerprint_of(status)
-            file = File(as_text(name), partial(Path, real), known_as, fingerprint=fingerprint)
+            file = File(as_text(name), partial(str, real), known_as, fingerprint=fingerprint)
             file.is_local, file.status = True, status
             found.append(file)
     return found

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -14,7 +14,7 @@ from headrace.errors import Refused
 from headrace.options import Format, Options
 from headrace.scratch import Spool
 from headrace.sources.files import File, reading
-from headrace.sources.packing import ZIP, PackedFile, Unpack, members_of, unpacked
+from headrace.sources.packing import ZIP, Unpack, members_of, unpacked
 from headrace.sources.text import Text, in_whole_lines
 
 _MAGIC_BYTES = 8
@@ -47,7 +47,8 @@ class Content:
     name: str
     format: Format
     data: Text | Path
-    raw: IO[bytes]  # The file on disk, whose position shows how far reading has come.
+    file: File
+    raw: IO[bytes]  # The file as it is stored, whose position shows how far reading has come.
     unpack: Unpack = lambda raw: raw  # Opens this part of that file.
     spooled: bool = False  # Headrace wrote the file itself, as it does with an API's records.
 
@@ -68,44 +69,41 @@ class Content:
         if text.head_is_whole:
             yield Text(self.name, b"", io.BytesIO(text.head).read, None)
             return
-        with reading(self.name), Path(self.raw.name).open("rb") as raw:
+        with reading(self.name), self.file.open() as raw:
             read = unpacked(self.name, partial(self.unpack, raw))
             yield Text(self.name, read(_MAGIC_BYTES), read, text.encoding)
 
 
 def contents(file: File, options: Options, spool: Spool) -> Iterator[Content]:
     """The file's content, or that of each member of a zip."""
-
-    def packed(number: int, member: PackedFile) -> Content:
-        read = file.digesting(unpacked(member.name, member.open), number)
-
-        def copy(start: bytes) -> Path:
-            # An error in writing is not the source's fault, so it passes as the OSError it is.
-            with (path := spool()).open("wb") as out:
-                out.writelines(chain([start], iter(partial(read, 1 << 20), b"")))
-            return path
-
-        found = _identify(member.name, read, copy, options)
-        return Content(member.name, *found, raw, member.unpack)
-
     name = file.name
-    with ExitStack() as stack:
+    with reading(name):
+        raw = file.open()
+    with raw:
         with reading(name):
-            raw = stack.enter_context(file.open())
             is_zip = raw.peek(_MAGIC_BYTES).startswith(ZIP)
         if file.format:
             text = Text(name, b"", in_whole_lines(raw), None, "record")
-            yield Content(name, file.format, text, raw, spooled=True)
+            yield Content(name, file.format, text, file, raw, spooled=True)
         elif (members := members_of(name, raw)) is not None:
             for number, member in enumerate(members):
                 if number not in file.members_left_out:
-                    yield packed(number, member)
+                    read = file.digesting(unpacked(member.name, member.open), number)
+                    found = _identify(member.name, read, partial(_copy, read, spool), options)
+                    yield Content(member.name, *found, file, raw, member.unpack)
         elif is_zip:
-            yield Content(name, "excel", file.path, raw)
+            yield Content(name, "excel", Path(file.path), file, raw)
         else:
             read = file.digesting(in_whole_lines(raw))
-            found = _identify(name, read, lambda start: file.path, options)
-            yield Content(name, *found, raw)
+            found = _identify(name, read, lambda start: Path(file.path), options)
+            yield Content(name, *found, file, raw)
+
+
+def _copy(read: Callable[[int], bytes], spool: Spool, start: bytes) -> Path:
+    # An error in writing is not the source's fault, so it passes as the OSError it is.
+    with (path := spool()).open("wb") as out:
+        out.writelines(chain([start], iter(partial(read, 1 << 20), b"")))
+    return path
 
 
 def by_name(name: str) -> Format | None:

@@ -50,6 +50,7 @@ class FileInput(Input):
             known = peek(self._known_files)
             needed = [file for file in needed if not known.has_fingerprint_of(file)]
         files.download(needed)
+        files.keep_small_in_memory(self._files)
 
     @cached_property
     def _is_pattern(self) -> bool:

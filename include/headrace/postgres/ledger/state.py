@@ -244,7 +244,7 @@ class LedgerState:
             insert into headrace.files (table_id, {_FILE_COLUMNS})
             select {{table}}, coalesce(place, last_place + ordinality),
                    {_FILE_COLUMNS.removeprefix("place, ")}
-            from json_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
+            from jsonb_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
                  (select coalesce(max(place), 0) from headrace.files where table_id = {{table}})
                  earlier (last_place)
         """
