@@ -41,6 +41,8 @@ def test_the_text_around_a_report_is_skipped(pg, content, rows):
         "Name,Mon,Tue\nAnn,sick,sick\nBo,5,6\nCy,7,8\n",
         "Name,Mon,Tue\nAl,1,2\nDi,2,2\nAnn,sick,leave\nBo,5,6\n",
         "Name,Age\nAnn,3\nBo,4\nMax,7\n",
+        "Rating,Count\nBest,3\nGood,5\nAverage,4\nBelow average,4\nPoor,1\n",
+        "Land,Sex,Code,N\nA,F,f,1\nA,M,m,2\nA,Total,,3\nB,F,f,4\nB,M,m,5\nB,Total,,9\nC,F,f,1\n",
         "Part,Views\nPage 1,5\nPage 2,7\n",
         f"{STOCK}Signature,C,4\n",
         "SKU,Q1-2026\nAB-1,up\nAB-2,down\n",
@@ -59,12 +61,13 @@ def test_rows_that_resemble_such_text_load(pg, content):
         ("ann@example.com,Ann Lee\nbo@example.com,Bo Kim\n", 2),
         ("AB-1001,Red bolt\nAB-1002,Nut\nAB-1003,Washer\n", 3),
         ("https://example.com/a\nhttps://example.com/b\n", 2),
+        (",price,price\n,min,max\ncity,,\nOslo,1,5\nRome,2,6\n", 2),
         ("Student,Mark\nAnn,80\nBo,70\nCy,60\nClass average,70\n", 3),
         ("Sample,Mass\nA,1.0\nB,2.0\nC,6.0\n\nMin,1.0\nMax,6.0\n", 3),
         ("Sample,Mass\nA,1.0\nB,2.0\nC,6.0\n\nMinimum,1.0\nMaximum,6.0\n", 3),
     ],
 )
-def test_a_missing_header_or_closing_statistics_are_refused(pg, content, rows):
+def test_an_odd_header_or_closing_statistics_are_refused_with_good_advice(pg, content, rows):
     assert pg.load(content, **advice(pg.refusal(content))).rows_inserted == rows
 
 

@@ -48,6 +48,12 @@ def test_a_subtotal_in_the_middle_is_refused_and_the_advice_gives_the_table(pg, 
     assert pg.load(content, **advice(message)).rows_inserted == 400
 
 
+def test_a_subtotal_is_found_in_one_of_several_files(pg):
+    pg.file(around(SHOPS, "Bo,Bern,5"), "a.csv")
+    pg.file(around(SHOPS, "Subtotal,,5"), "b.csv")
+    assert "b.csv, line 202" in pg.refusal(pg.folder / "*.csv")
+
+
 def test_a_subtotal_is_found_in_a_later_chunk_and_can_be_kept(pg, small_chunks):
     content = around(SHOPS, "Subtotal,,5")
     assert "line 202: this looks like a total" in pg.refusal(content)

@@ -45,7 +45,13 @@ class Block(NamedTuple):
 
 
 def find_suspects(body: TableBody, block: Block) -> Numbers:
-    """The records that may not be data. This looks at few columns, for it sees every row."""
+    """The records that call for a look at the whole file."""
+    totals = block.fitting[find_likely_totals(body, block.columns)]
+    return np.append(find_odd_records(body, block), totals)
+
+
+def find_odd_records(body: TableBody, block: Block) -> Numbers:
+    """Those whose shape is unlike the data's. This looks at few columns, for it sees every row."""
     columns, gauge = block.columns, body.gauge
     after_blank = np.zeros(len(block.fitting), bool)
     if body.gaps_matter and len(block.blanks):
@@ -60,7 +66,6 @@ def find_suspects(body: TableBody, block: Block) -> Numbers:
         if no_value.any():
             found |= _worded(body, columns, gauge, no_value)
         found[-CLOSING_ROWS:] |= after_blank[-CLOSING_ROWS:]
-    found |= find_likely_totals(body, columns)
     if spare := [position for position in body.spare_columns if position < len(columns)]:
         found[np.flatnonzero(arrays.present(columns[min(spare)]))[:1]] = True
     return np.array(sorted([*block.fitting[found].tolist(), *block.misfits]), int)

@@ -26,7 +26,7 @@ _NOTE_START = (
 )
 _NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
 _SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
-_STATISTIC = r"(?i)m(?:in|ax)\.?|sd|std|std?\.? ?dev\w*|standard deviation"
+_STATISTIC = r"(?i)m(?:in|ax)\.?|std?\.? ?dev\w*|standard deviation"
 _DIGIT = re.compile(r"\d")
 VALUE_STARTS = "0123456789-+.$"
 

@@ -37,8 +37,11 @@ def find_likely_totals(body: TableBody, columns: list[pa.Array]) -> Mask:
         if not len(rows):
             continue
         chosen = arrays.from_numpy(rows)
-        is_subtotal = pc.match_substring_regex(columns[position].take(chosen), SUBTOTAL_WORDS)
-        is_likely = arrays.to_mask(is_subtotal) | (body.numeric == list(range(1, body.width)))
+        labels = columns[position].take(chosen)
+        is_likely = arrays.to_mask(pc.match_substring_regex(labels, SUBTOTAL_WORDS))
+        if body.numeric == list(range(1, body.width)):
+            # There are no details to lack, so only the sums can tell. Average is a usual rating.
+            is_likely |= ~arrays.to_mask(pc.match_substring_regex(labels, "(?i)average|mean"))
         for other in body.required:
             is_likely |= ~is_filled(columns[other].take(chosen))
         found[rows[is_likely]] = True

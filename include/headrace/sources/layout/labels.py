@@ -28,7 +28,8 @@ _SUBTOTAL_STARTS = (
 # The labels of subtotals start or end with one of these.
 TOTAL_SPELLINGS = (*_SPELLED, *_CHINESE, *_SUBTOTAL_STARTS, "average", "mean")
 _SUMMARY = (
-    r"all|overall|overall result|summary|(?:\w+ )?(?:average|avg)|mean|median|count|m(?:in|ax)imum"
+    "all|overall|overall result|summary|(?:(?:overall|class|team|group|grand) )?(?:average|avg)"
+    "|mean|median|count|m(?:in|ax)imum"
 )
 # Arrow's regular expressions have no word boundary for other scripts, so it is spelled out.
 TOTAL_WORDS = rf"(?i)(?:^|[\s(*-])(?:{_TOTAL})(?:$|[\s:(*-])|^\s*(?:{_SUMMARY}):?\s*$"

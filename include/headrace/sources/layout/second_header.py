@@ -4,7 +4,7 @@ from itertools import compress, takewhile
 
 from headrace.errors import Refused
 from headrace.sources.layout.body import TableBody
-from headrace.sources.layout.column_names import is_stand_in, may_name_values
+from headrace.sources.layout.column_names import is_stand_in, is_usual_name, may_name_values
 from headrace.sources.layout.rows import YEAR, CellKind, Row, is_unit
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 
@@ -62,7 +62,9 @@ def _refusal(row: Row, header: Row, sample: Sample, body: TableBody) -> Refused:
     def is_not_data(later: Row) -> bool:
         is_detail = len(later.filled) <= 2 and 0 in body.misplaced_words(later)
         # A last row of the header may name the columns that the rows above leave blank.
-        fills_in = not later.is_lone and later.filled[0] < min(header.filled[0], row.filled[0])
+        # pandas gives the name of the index a row of its own.
+        may_be_names = not later.is_lone or later.label.islower() or is_usual_name(later.label)
+        fills_in = may_be_names and later.filled[0] < min(header.filled[0], row.filled[0])
         return is_detail or (bool(fills_in or body.misplaced_words(later)) and not later.has_values)
 
     more = list(takewhile(is_not_data, (each for each in sample.rows if each.line > row.line)))

@@ -43,7 +43,9 @@ class LabelledRow(NamedTuple):
 
 def is_category(body: TableBody, row: Row) -> bool:
     """Whether a label that recurs is a value of its column, as "Total" is beside two sexes."""
-    return "sub" not in label_of(row).casefold() and not body.is_misshapen(row)
+    if "sub" in label_of(row).casefold() or not body.fits(row) or body.misplaced_words(row):
+        return False
+    return row.label != label_of(row) or not body.lacks(row)
 
 
 def has_total_labels(body: TableBody, block: Block) -> bool:

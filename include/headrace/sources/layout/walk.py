@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from headrace import arrays
 from headrace.arrays import Numbers
-from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_suspects
+from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_odd_records
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
 from headrace.sources.layout.labels import TotalLabel, total_label
@@ -65,7 +65,7 @@ class RowWalk:
         ends_blank = bool(len(block.blanks)) and block.blanks.max() > records.max(initial=-1)
         self._found.records += len(records)
         if len(records):
-            suspects = set(records.searchsorted(find_suspects(self._body, block)).tolist())
+            suspects = set(records.searchsorted(find_odd_records(self._body, block)).tolist())
             suspects.update(self._page_tops(block, records))
             suspects.update(self._closing(block, records))
             suspects.update(range(max(len(records) - CLOSING_ROWS, 0), len(records)))
