@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from headrace.errors import Refused
 from headrace.loader import known_files, task_appends
+from headrace.loader.grown_files import MOST_BYTES_WITHOUT_ROWS, GrownFiles
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.postgres.ledger.state import LoadedFile
 from headrace.scratch import Spool
 from headrace.sources.files import File
-
-_MOST_BYTES_WITHOUT_ROWS = 1 << 16
 
 
 class AppendChooser:
@@ -31,6 +30,9 @@ class AppendChooser:
                 self._choice.update += self._known.refresh(file)
             else:
                 self._consider(file)
+        if self._choice.files and self._options.repeated_files != "append":
+            grown = GrownFiles(self._known, self._choice.files, self._has_rows, self._spool)
+            self._choice.lines_left_out = grown.lines_to_leave_out()
         return self._choice
 
     def _consider(self, file: File) -> None:
@@ -98,7 +100,7 @@ class AppendChooser:
         if version.size and version.size < file.size:
             if file.digest_of_start(version.size) != version.digest:
                 raise task_appends.changed(file.name)
-            is_short = version.size <= _MOST_BYTES_WITHOUT_ROWS
+            is_short = version.size <= MOST_BYTES_WITHOUT_ROWS
             if is_short and not self._has_rows(file.start(version.size, self._spool)):
                 return
             raise Refused(

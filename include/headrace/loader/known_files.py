@@ -16,10 +16,11 @@ from headrace.options import Options
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile
 from headrace.sources import Files, finding, packing
-from headrace.sources.files import File
+from headrace.sources.files import HEAD_BYTES, File
 from headrace.sources.resaving import Resavings
 
 _FILES_AT_ONCE = 5000
+_WORKBOOK = "workbook"
 
 
 @dataclass
@@ -28,6 +29,8 @@ class FileChoice:
 
     files: list[File] = field(default_factory=list)
     update: LedgerUpdate = field(default_factory=LedgerUpdate)
+    # By a file's name, how many of its first lines the table gets from another file.
+    lines_left_out: dict[str, int] = field(default_factory=dict)
 
 
 class KnownFiles:
@@ -49,6 +52,8 @@ class KnownFiles:
         self._by_size: dict[int | None, list[LoadedFile]] = defaultdict(list)
         # Only the files that may repeat another's content have these.
         self._resavings: dict[File, Resavings] = {}
+        # By digest, the size of each short file in the ledger with which one of ours may begin.
+        self.short_contents: dict[str, int] = {}
         self._own_locations = {location for file in files for location in file.locations}
         locations = {
             each
@@ -79,7 +84,12 @@ class KnownFiles:
         if not self._ignores_line_ends:
             return self.state.files_with_heads({head for file in files for head in file.heads})
         resavings = list(map(Resavings, files))
-        entries = self.state.files_with_heads({head for each in resavings for head in each.heads})
+        heads = {head for each in resavings for head in each.heads}
+        heads |= {_WORKBOOK for file in files if file.is_workbook}
+        entries, short_contents = self.state.files_with_heads_and_short_contents(
+            heads, HEAD_BYTES, {lines for file in files for lines in file.first_lines}
+        )
+        self.short_contents |= short_contents
         known = digests_by_head(entries).keys()
         self._resavings |= {each.file: each for each in resavings if known & each.heads}
         return entries
@@ -156,6 +166,46 @@ class KnownFiles:
         found = [entry for entry in candidates if not own.isdisjoint(contents_of(entry))]
         for size in (file.size, None):
             found += [entry for entry in self._by_size.get(size, ()) if entry.digest == file.digest]
+        return self._certain_for(file, found)
+
+    @property
+    def knows_a_beginning(self) -> bool:
+        """Whether the ledger has any file with which one of this load's may begin."""
+        return not self.is_empty and bool(self._by_head or self.short_contents)
+
+    def contents_with_head_of(self, file: File) -> dict[str, int | None]:
+        """By digest, the size of each loaded file that starts as this one, or None if packed."""
+        head = file.heads[0]
+        entries = () if self.is_empty else self._by_head.get(head, ())
+        return {
+            digest: entry.size if digest == entry.digest else None
+            for entry in entries
+            if self.values_from(entry.location, file) == self.values_from(file.locations[0], file)
+            for digest in digests_by_head([entry])[head]
+        }
+
+    def entries_with(self, digest: str, file: File) -> list[LoadedFile]:
+        """The entries that stand for a beginning of the file, which has this digest."""
+        alike = () if self.is_empty else self._by_head.get(file.heads[0], ())
+        entries = [entry for entry in alike if digest in contents_of(entry)]
+        if digest in self.short_contents:
+            entries = self.state.files_with_content(digest)
+        return self.standing_for(file, [e for e in entries if self.part.overlaps(e.part)])
+
+    def workbooks(self) -> dict[str, list[LoadedFile]]:
+        """The entries of workbooks, by the digest of their rows."""
+        found = defaultdict(list)
+        for entry in () if self.is_empty else self._by_head.get(_WORKBOOK, ()):
+            found[(entry.heads or [])[-1]].append(entry)
+        return found
+
+    def standing_for(self, file: File, entries: list[LoadedFile]) -> list[LoadedFile]:
+        """Of entries with rows of the file, those on whose word the rows may be left out."""
+        if entries := self._certain_for(file, entries):
+            self._require_whole(file, entries)
+        return entries
+
+    def _certain_for(self, file: File, found: list[LoadedFile]) -> list[LoadedFile]:
         if not found:
             return []
         values = self.values_from(file.locations[0], file)
@@ -202,7 +252,7 @@ class KnownFiles:
                 fingerprint=file.fingerprint,
                 size=file.size,
                 contents=file.contents,
-                heads=file.heads,
+                heads=_recorded_heads(file),
                 part=self.part,
                 place=place,
             )
@@ -230,11 +280,20 @@ class KnownFiles:
         return values
 
 
+def _recorded_heads(file: File) -> list[str]:
+    """The file's heads, followed by what else a later load needs to know it by."""
+    if file.rows_digest:
+        return [*file.heads, _WORKBOOK, file.rows_digest]
+    if file.short_size and file.first_lines:
+        return [*file.heads, f"{file.short_size} bytes {file.first_lines[-1]}"]
+    return file.heads
+
+
 def is_same(file: File, entry: LoadedFile) -> bool:
     """Whether the content is equal once unpacked. Packing a file again gives other bytes."""
     if entry.heads is None:
         return entry.digest == file.digest or [entry.digest] == file.contents
-    return entry.heads == file.heads and entry.contents == file.contents
+    return entry.heads[: len(file.heads)] == file.heads and entry.contents == file.contents
 
 
 def contents_of(entry: LoadedFile) -> list[str]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BufferedReader, BytesIO, FileIO
-from itertools import islice
+from itertools import accumulate, islice
 from operator import attrgetter
 from pathlib import Path
 from typing import IO
@@ -45,6 +45,7 @@ class File:
     members_left_out: frozenset[int] = frozenset()  # The numbers of a zip's files not to read.
     status: os.stat_result | None = None  # As the load first saw it, on this machine.
     stays_in_memory: bool = False  # It is read from disk only once, however often it is opened.
+    rows_digest: str = ""  # A workbook gets one when it is read.
 
     _path: Path | str | None = None
     _stored: bytes | None = None
@@ -52,6 +53,9 @@ class File:
     _digests: dict[int | None, str] = field(default_factory=dict)
     _heads: dict[int | None, str] | None = field(default=None, init=False)
     _outlines: list[int] = field(default_factory=list, init=False)
+    _first_lines: tuple[str, ...] = field(default=(), init=False)
+    _start_size: int = field(default=0, init=False)
+    _starts_as_workbook: bool = field(default=False, init=False)
 
     @property
     def path(self) -> Path | str:
@@ -105,8 +109,31 @@ class File:
             heads[number] = xxhash.xxh3_64_hexdigest(start)
             outline = start.removeprefix(BOM_UTF8).translate(None, b"\r\n")[: HEAD_BYTES // 4]
             self._outlines.append(xxhash.xxh3_64_intdigest(outline))
+            lines = start.split(b"\n" if b"\n" in start else b"\r", 2)[:2]
+            filled = filter(None, map(bytes.rstrip, lines))
+            self._first_lines = tuple(map(xxhash.xxh3_64_hexdigest, accumulate(filled)))
+            self._start_size = len(start)
+            self._starts_as_workbook = start.startswith((*packing.ZIP, packing.OLD_EXCEL))
         self._heads = heads
         return heads
+
+    @property
+    def first_lines(self) -> tuple[str, ...]:
+        """A digest of its first line, and one of its first two. A blank line gives none."""
+        return self._first_lines if self._read_heads() else ()
+
+    @property
+    def short_size(self) -> int | None:
+        """The unpacked size of its only content, if that is shorter than a head."""
+        return self._start_size if len(self.heads) == 1 and self._start_size < HEAD_BYTES else None
+
+    @property
+    def is_packed(self) -> bool:
+        return None not in self._read_heads()
+
+    @property
+    def is_workbook(self) -> bool:
+        return not self.is_packed and self._starts_as_workbook
 
     @property
     def outlines(self) -> list[int]:

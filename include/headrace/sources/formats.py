@@ -14,11 +14,11 @@ from headrace.errors import Refused
 from headrace.options import Format, Options
 from headrace.scratch import Spool
 from headrace.sources.files import File, reading
-from headrace.sources.packing import ZIP, Unpack, members_of, unpacked
+from headrace.sources.packing import OLD_EXCEL, ZIP, Unpack, members_of, unpacked
 from headrace.sources.text import Text, in_whole_lines
 
 _MAGIC_BYTES = 8
-_OLD_EXCEL, _PARQUET = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_PARQUET = b"PAR1\x15"
 _SUFFIXES: dict[str, Format] = {
     "csv": "csv",
     "tsv": "csv",
@@ -123,7 +123,7 @@ def _identify(
     named = options.format or by_name(name)
     if start.startswith(_PARQUET) or named == "parquet":
         return "parquet", whole(start)
-    if start.startswith((*ZIP, _OLD_EXCEL)) or named == "excel":
+    if start.startswith((*ZIP, OLD_EXCEL)) or named == "excel":
         return "excel", whole(start)
     text = Text(name, start, read, options.encoding)
     for what, pattern in _NOT_TABLES.items():

@@ -1,16 +1,19 @@
 """Files, patterns, URLs and pipes."""
 
 import glob
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import msgspec
 
+from headrace.batch import Batch
 from headrace.errors import Refused
 from headrace.loader import known_files, merge_choice
 from headrace.loader.append_choice import AppendChooser
 from headrace.loader.inputs.base import NO_RECORDS, Input, Job, Loaded, Peek
 from headrace.loader.known_files import FileChoice, KnownFiles
+from headrace.loader.repeated_rows import RepeatedRows
 from headrace.loader.slice_choice import MoreFilesNeeded, SliceFiles
 from headrace.loader.transfer import Transfer, Transferred
 from headrace.loader.writing import ChooseSlices
@@ -79,7 +82,10 @@ class FileInput(Input):
             return Loaded(None, choice.update, skipped, [_ALL_KNOWN])
         keys = self._pattern_keys()
         filled_before = state.source_columns(keys)
-        transferred = read_files(choice.files, self.name, self.job, transfer, filled_before)
+        repeats = RepeatedRows(known, choice.files, choice.lines_left_out)
+        transferred = read_files(
+            choice.files, self.name, self.job, transfer, filled_before, repeats=repeats
+        )
         if transferred is None:
             return Loaded(None, files_skipped=skipped, notes=[NO_RECORDS])
         update = choice.update
@@ -163,10 +169,15 @@ def read_files(
     transfer: Transfer,
     filled_before: list[str],
     choose_slices: ChooseSlices | None = None,
+    repeats: RepeatedRows | None = None,
 ) -> Transferred | None:
     reader = FileReader(chosen, job.options, transfer.hints, job.spool)
+
+    def batches() -> Iterator[Batch]:
+        return repeats.without(reader.batches()) if repeats else reader.batches()
+
     try:
-        transferred = transfer.run(reader.batches, filled_before, choose_slices)
+        transferred = transfer.run(batches, filled_before, choose_slices)
     except Refused as refusal:
         _check_unchanged(chosen)  # A file that is still being written is not bad data.
         if isinstance(refusal, Undecodable) and not job.options.encoding:

@@ -58,7 +58,9 @@ class ArraySplitter:
         batch = parent.batch
         found = self._array_columns.find(batch)
         rest = without_columns(batch, found)
-        self._refuse_if_inside_an_array(rest)
+        # Once the array is found, only a dotted path can also lead into another column's values.
+        if not found or "." in self._path:
+            self._refuse_if_inside_an_array(rest)
         rows = np.arange(0)
         elements: Elements | UniformElements = Elements.of_lists([])
         bad: dict[int, BadRow] = {}

@@ -36,6 +36,16 @@ _CANDIDATES = """
 _FILE_COLUMNS = (
     "place, location, origin, digest, fingerprint, size, contents, heads, part, attempt, slices"
 )
+_FILES = "select row_to_json(files)::text from headrace.files where {ours} and {condition}"
+_HAS_A_HEAD = "exists (select from unnest(heads) head where head = any({heads}::text[]))"
+# A short file's second head is its size and the digest of its first lines. Older entries lack it.
+_SHORT_CONTENTS = """
+    select json_object_agg(contents[1], unpacked)::text from headrace.files,
+        coalesce(substring(heads[2] from '^([0-9]+) bytes ')::bigint,
+                 case when contents = array[digest] then size end) unpacked
+    where {ours} and unpacked < {size}
+          and (heads[2] is null or split_part(heads[2], ' ', 3) = any({first_lines}::text[]))
+"""
 _IS_DROPPED = "not exists (select from pg_class where oid = target)"
 
 # Rows that another load is changing are left to it, so that loads never wait for each other here.
@@ -128,8 +138,27 @@ class LedgerState:
         return self._files(compose(condition, table=self.record_id, **parts)) if locations else []
 
     def files_with_heads(self, heads: Collection[str]) -> list[LoadedFile]:
-        condition = "exists (select from unnest(heads) head where head = any({heads}::text[]))"
-        return self._files(compose(condition, heads=list(heads))) if heads else []
+        return self._files(compose(_HAS_A_HEAD, heads=list(heads))) if heads else []
+
+    def files_with_content(self, digest: str) -> list[LoadedFile]:
+        return self._files(compose("contents = array[{digest}::text]", digest=digest))
+
+    def files_with_heads_and_short_contents(
+        self, heads: Collection[str], shorter_than: int, first_lines: Collection[str]
+    ) -> tuple[list[LoadedFile], dict[str, int]]:
+        """In the same round trip, the sizes of the short files that may start so, by digest."""
+        if self.earlier_rows is EarlierRows.GONE:
+            return [], {}
+        ours = compose("table_id = {id}", id=self.record_id)
+        condition = compose(_HAS_A_HEAD, heads=list(heads))
+        with using_the_ledger(self.transaction.connection):
+            files, short = self.transaction.run(
+                compose(_FILES, ours=ours, condition=condition),
+                compose(
+                    _SHORT_CONTENTS, ours=ours, size=shorter_than, first_lines=list(first_lines)
+                ),
+            )
+        return self._entries(files.rows), msgspec.json.decode(short.rows[0][0] or "{}")
 
     def files_after(self, place: int) -> list[LoadedFile]:
         return self._files(compose("place > {place}", place=place))
@@ -146,9 +175,11 @@ class LedgerState:
         return self._files(compose("slices && {slices}::text[]", slices=list(slices)))
 
     def _files(self, condition: sql.Composable) -> list[LoadedFile]:
-        query = "select row_to_json(files)::text from headrace.files where {ours} and {condition}"
+        return self._entries(self._rows(_FILES, condition=condition))
+
+    def _entries(self, rows: list[TupleRow]) -> list[LoadedFile]:
         decode = msgspec.json.Decoder(LoadedFile).decode
-        entries = (decode(row) for (row,) in self._rows(query, condition=condition))
+        entries = (decode(row) for (row,) in rows)
         in_order = sorted(entries, key=lambda entry: entry.place or 0)
         return [
             msgspec.structs.replace(entry, in_doubt=self._doubts(entry.in_doubt))

@@ -1,0 +1,135 @@
+"""An append knows the rows of a file that has grown or a workbook that was saved again."""
+
+import gzip
+import json
+
+import openpyxl
+import pytest
+
+
+def as_csv(numbers, end="\n"):
+    return f"n,note{end}" + "".join(f'{n},"row{end}{n}"{end}' for n in numbers)
+
+
+def as_ndjson(numbers):
+    return "".join(json.dumps({"n": n, "tags": [n]}) + "\n" for n in numbers)
+
+
+SPELLINGS = {
+    "a.csv": as_csv,
+    "crlf.csv": lambda numbers: as_csv(numbers, "\r\n"),
+    "cr.csv": lambda numbers: as_csv(numbers, "\r"),
+    "unended.csv": lambda numbers: as_csv(numbers).rstrip(),
+    "a.ndjson": as_ndjson,
+    "a.csv.gz": lambda numbers: gzip.compress(as_csv(numbers).encode()),
+}
+
+
+def numbers(pg):
+    return [n for (n,) in pg.sql("select n from t order by 1")]
+
+
+@pytest.mark.parametrize("size", [1, 3000])
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_grown_file_is_refused_until_only_its_new_rows_are_asked_for(pg, name, size):
+    old, new, newest = (
+        pg.file(SPELLINGS[name](range(size + more)), f"{more}{name}") for more in (0, 2, 4)
+    )
+    for files in ([old, new], [newest, old]):
+        assert f"begins with all of {old}" in pg.refusal(files)
+    pg.load([old, new, newest], repeated_files="skip")
+    assert numbers(pg) == list(range(size + 4))
+
+    pg.reset()
+    pg.load(old)
+    assert "`repeated_files`" in pg.refusal(new)
+    assert pg.load(new, repeated_files="skip").rows_inserted == 2
+    assert pg.load([old, new]).status == "skipped"
+    assert pg.load(newest, repeated_files="append", dry_run=True).rows_inserted == size + 4
+    pg.load(newest, repeated_files="skip")
+    assert numbers(pg) == list(range(size + 4))
+
+
+def test_the_new_rows_keep_their_lines_and_the_old_are_not_rejected_again(pg):
+    options = {"max_rejects": 1, "add": {"line": {"from": "line"}}, "repeated_files": "skip"}
+    pg.load("n,v\n1,a\n2,b,c\n", "a.csv", **options)
+    pg.file("n,v\n1,a\n2,b,c\n3,d\n", "b.csv")
+    pg.file("n,v\n4,e\n", "c.csv")
+    assert pg.load(pg.folder / "*.csv", **options).rows_rejected == 0
+    assert pg.sql("select n, line from t order by 1") == [(1, 2), (3, 4), (4, 2)]
+
+
+def test_an_entry_with_only_a_size_and_a_digest_is_enough(pg):
+    pg.load(as_csv(range(2)), "a.csv")
+    pg.sql("update headrace.files set heads = heads[:1]")
+    assert "begins with all of" in pg.refusal(as_csv(range(3)), "b.csv")
+
+
+def test_only_the_new_rows_get_children(pg):
+    options = {"key": "n", "children": {"tags": "tags"}, "repeated_files": "skip"}
+    for size in (300, 302):
+        pg.load(as_ndjson(range(size)), f"{size}.ndjson", **options)
+    assert pg.sql("select parent_n, value from tags order by 1") == [(n, n) for n in range(302)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ("n,v\n", "n,v\n1,a\n", {}),
+        ("n,v\n1,a", "n,v\n1,ab\n2,c\n", {}),
+        ("n,v\n1,a\n2,b\n", "n,v\n1,a\n3,c\n4,d\n", {}),
+        (as_csv(range(3000)), as_csv([*range(2999), 5000, 5001]), {}),
+        (
+            "n,v\n1,a\n",
+            "n,v\n1,a\n2,b\n",
+            {"add": {"day": {"from": "file", "match": r"(\d)\.csv"}}},
+        ),
+    ],
+    ids=["header", "longer cell", "first row", "long start", "another day"],
+)
+def test_files_that_only_start_alike_are_new(pg, first, second, options):
+    files = [pg.file(first, "1.csv"), pg.file(second, "2.csv")]
+    apart = [pg.load(file, table="apart", **options) for file in files]
+    together = pg.load(files, **options)
+    assert together.rows_inserted == sum(report.rows_inserted for report in apart) > 0
+    assert not together.lines_skipped
+
+
+def workbook(pg, name, rows, author):
+    book = openpyxl.Workbook()
+    book.properties.creator = author
+    book.active.column_dimensions["A"].width = len(author)
+    for row in [["n", "note"], *rows]:
+        book.active.append(row)
+    book.save(pg.folder / name)
+    return pg.folder / name
+
+
+ROWS = [[1, "a"], [2, None]]
+
+
+def test_a_resaved_workbook_is_refused_until_repeated_files_decides(pg):
+    first, copy = workbook(pg, "a.xlsx", ROWS, "Ann"), workbook(pg, "b.xlsx", ROWS, "Bo")
+    assert "`repeated_files`" in pg.refusal([first, copy])
+    pg.load(first)
+    assert "`repeated_files`" in pg.refusal(copy)
+    assert pg.load(copy, repeated_files="append", dry_run=True).rows_inserted == 2
+    pg.load([copy, workbook(pg, "c.xlsx", [[3, "c"]], "Bo")], repeated_files="skip")
+    assert pg.load(pg.folder / "*.xlsx").status == "skipped"
+    pg.load(workbook(pg, "a.xlsx", ROWS, "Carla"), changed_files="append")
+    assert numbers(pg) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        (ROWS, [[1, None], [2, "a"]], {}),
+        ([], [], {}),
+        (ROWS, ROWS, {"add": {"day": {"from": "file", "match": r"(\d)\.xlsx"}}}),
+        (ROWS, ROWS, {"again": True}),
+    ],
+)
+def test_workbooks_that_repeat_no_rows_are_new(pg, first, second, options):
+    pg.load(workbook(pg, "1.xlsx", first, "Ann"), **options)
+    pg.load(workbook(pg, "2.xlsx", second, "Bo"), **options)
+    assert len(pg.rows()) == len(first + second)
