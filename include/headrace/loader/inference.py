@@ -120,6 +120,15 @@ class Inference:
             renewed = [planner.plan() for planner in self._planners]
         except Refused:  # Later values may yet settle what is unclear now.
             raise PlanChanged from None
-        if renewed != list(plans):
+        if renewed != list(plans) or any(map(_moves_a_header, plans, renewed)):
             raise PlanChanged
         return renewed
+
+
+def _moves_a_header(old: Plan, new: Plan) -> bool:
+    """Two headers may have swapped their columns, which leaves the plans equal."""
+    return old.layouts is not new.layouts and any(
+        new.layouts[key].get(header, name) != name
+        for key, columns in old.layouts.items()
+        for header, name in columns.items()
+    )

@@ -42,7 +42,7 @@ class Layouts:
             return False
         layout = known or SourceLayout(batch.headers, batch.source, not batch.from_records)
         layout.headers, self.by_key[batch.layout] = batch.headers, layout
-        alike = tuple(sorted(chain.from_iterable(names.cleaning_alike(batch.headers))))
+        alike = tuple(chain.from_iterable(names.cleaning_alike(batch.headers)))
         is_new_clash = bool(alike) and alike not in self._clashes
         if alike:
             self._clashes.setdefault(alike, layout)

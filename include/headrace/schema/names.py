@@ -97,16 +97,20 @@ def assign(
 ) -> list[str]:
     """Name each header's column: one of `columns` where it matches, else a new name.
 
-    Of headers that want one name, the one that is spelled most like it gets it. Headers are
-    `ordered` if every row has them all, which is not so for the keys of records.
+    Of headers that want one name, the first gets it. If they are not `ordered`, as the keys of a
+    record are not, it goes to the one that is spelled most like it.
     """
-    positions = sorted(range(len(headers)), key=lambda position: _likeness(headers[position]))
+    positions = list(range(len(headers)))
+    if not ordered:
+        positions.sort(key=lambda position: _likeness(headers[position]))
     by_position = {position: headers[position] for position in positions}
     given = _given_names(headers, options)
     by_position = {position: h for position, h in by_position.items() if position not in given}
     columns = [name for name in dict.fromkeys(columns) if name not in given.values()]
     told_apart = _differing_in_signs(headers)
-    names = _match_columns(by_position, columns, remembered, told_apart, options, ordered)
+    numbered = _numbered_before(headers, columns, remembered, options) if ordered else set()
+    matchable = {position: h for position, h in by_position.items() if h not in numbered}
+    names = _match_columns(matchable, columns, remembered, told_apart, options, ordered)
     names |= given
 
     existing, claimed = {*columns, *given.values()}, set(remembered.values())
@@ -123,8 +127,8 @@ def assign(
     for position, wanted in new_names.items():
         name = fit(wanted)
         if name in existing:
-            numbered = (fit(f"{wanted}_{number}") for number in count(2))
-            name = next(other for other in numbered if other not in unavailable)
+            suffixed = (fit(f"{wanted}_{number}") for number in count(2))
+            name = next(other for other in suffixed if other not in unavailable)
         names[position] = name
         existing.add(name)
         unavailable.add(name)
@@ -181,6 +185,25 @@ def cleaning_alike(headers: Iterable[Header]) -> list[list[Header]]:
     for header in headers:
         by_name[snake(header.text)].append(header)
     return [alike for alike in by_name.values() if alike[1:] and len({h.path for h in alike}) > 1]
+
+
+def _numbered_before(
+    headers: Sequence[Header], columns: list[str], remembered: Mapping[str, str], options: Options
+) -> set[Header]:
+    """The headers that had a suffix in a load of which the ledger knows nothing.
+
+    `Name,name` made the columns `name` and `name_2`, so the second must not match by its name.
+    """
+    numbered = set()
+    for alike in cleaning_alike(headers) if columns else ():
+        name = _new_name(alike[0], options, with_signs=False)
+        is_matched = any(
+            header_key(each) in remembered or (each.text != name and each.text in columns)
+            for each in alike
+        )
+        if not is_matched and fit(f"{name}_2") in set(columns) - set(remembered.values()):
+            numbered |= {each for each in alike[1:] if each.text == name}
+    return numbered
 
 
 def _differing_in_signs(headers: Sequence[Header]) -> set[Header]:
