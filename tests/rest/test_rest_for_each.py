@@ -52,7 +52,7 @@ def test_no_items_is_nothing_new(load):
 
 @pytest.mark.parametrize("at_once", [1, 10_000])
 def test_each_item_goes_on_from_its_own_cursor(load, tracker, db, monkeypatch, at_once):
-    for module in ("postgres.ledger.state", "loader.inputs.for_each"):
+    for module in ("postgres.ledger.saving", "loader.inputs.for_each"):
         monkeypatch.setattr(f"headrace.{module}.CURSORS_AT_ONCE", at_once)
     load({"values": REPOS["values"][:2]}, incremental=SINCE)
     tracker.put("a", [5], day=4)  # This is older than the cursor of b.

@@ -6,8 +6,9 @@ import pytest
 from headrace import UsageError
 from headrace.batch import flat_headers
 from headrace.options import Options
-from headrace.schema import names
-from headrace.schema.names import assign, header_key, snake
+from headrace.schema import assignment
+from headrace.schema.assignment import assign
+from headrace.schema.names import header_key, snake
 from headrace.table_names import split_table
 
 
@@ -129,7 +130,7 @@ def test_a_name_that_postgres_reads_as_something_else_gets_a_note(pg):
 
 def test_the_work_of_naming_grows_with_the_number_of_files(pg, monkeypatch):
     calls = []
-    monkeypatch.setattr(names, "assign", lambda *given: calls.append(1) or assign(*given))
+    monkeypatch.setattr(assignment, "assign", lambda *given: calls.append(1) or assign(*given))
     for number in range(40):
         pg.file(f"id,c{number}\n{number},1\n", f"part{number}.csv")
     assert pg.load(pg.folder / "part*.csv").rows_read == 40

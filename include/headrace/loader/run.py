@@ -19,6 +19,7 @@ from headrace.postgres.catalog import TargetTable
 from headrace.postgres.columns import types_named
 from headrace.postgres.connection import Connection, Database, describe
 from headrace.postgres.ledger import formats, loads
+from headrace.postgres.ledger.saving import StateWriter
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, read_state
 from headrace.postgres.modes.base import EarlierLoads
 from headrace.postgres.transaction import PATIENCE_WITH_LOADS, CommitState, LoadTransaction
@@ -160,14 +161,15 @@ class LoadRun:
         """Tell later loads about this one. Files and cursors belong to the main table."""
         if not loaded.transferred:
             if state.record_id:
-                state.save(loaded.update, state.metadata, forget_earlier=False)
+                StateWriter(state).save(loaded.update, state.metadata, forget_earlier=False)
             return
         main, *children = loaded.transferred.tables
         replaced = self._source.job.earlier_loads is EarlierLoads.REPLACED
         loaded.update.deleted_keys = loaded.transferred.deleted_keys
-        state.save(loaded.update, main.plan.metadata, forget_earlier=replaced)
+        StateWriter(state).save(loaded.update, main.plan.metadata, forget_earlier=replaced)
         for child in children:
-            child.member.state.save(LedgerUpdate(), child.plan.metadata, forget_earlier=replaced)
+            writer = StateWriter(child.member.state)
+            writer.save(LedgerUpdate(), child.plan.metadata, forget_earlier=replaced)
 
     def _new_report(self) -> Report:
         return Report(

@@ -7,7 +7,7 @@ from itertools import chain, takewhile
 from headrace.batch import Batch, Header
 from headrace.errors import Refused, quoted
 from headrace.options import Options
-from headrace.schema import names, positions
+from headrace.schema import assignment, names, positions
 from headrace.schema.table import TableDefinition
 
 
@@ -42,7 +42,7 @@ class Layouts:
             return False
         layout = known or SourceLayout(batch.headers, batch.source, not batch.from_records)
         layout.headers, self.by_key[batch.layout] = batch.headers, layout
-        alike = tuple(chain.from_iterable(names.cleaning_alike(batch.headers)))
+        alike = tuple(chain.from_iterable(assignment.cleaning_alike(batch.headers)))
         is_new_clash = bool(alike) and alike not in self._clashes
         if alike:
             self._clashes.setdefault(alike, layout)
@@ -93,7 +93,7 @@ class Layouts:
 
     def _assign(self, layout: SourceLayout) -> list[str]:
         columns = [*self._table.columns, *self._clashing_columns, *self.headers_of]
-        return names.assign(
+        return assignment.assign(
             layout.headers, columns, self._remembered, self._options, layout.ordered
         )
 

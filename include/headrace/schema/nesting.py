@@ -7,7 +7,7 @@ from functools import cached_property
 
 from headrace.batch import Header
 from headrace.options import Options
-from headrace.schema import names
+from headrace.schema import assignment, names
 from headrace.schema.table import JSONS, TEXTS, TableDefinition
 from headrace.table_hints import ColumnKind, KeyPath, TableHints
 
@@ -61,9 +61,11 @@ class _HintsFromTable(TableHints):
         if self._are_told_apart(first, second):
             return False
         columns, remembered = self._table.columns, self._table.metadata.headers
-        (name,) = names.assign([Header(first)], columns, remembered, self._options, ordered=False)
+        (name,) = assignment.assign(
+            [Header(first)], columns, remembered, self._options, ordered=False
+        )
         remembered = remembered | {names.header_key(Header(first)): name}
-        later = names.assign(
+        later = assignment.assign(
             [Header(second)], [*columns, name], remembered, self._options, ordered=False
         )
         return later == [name]
@@ -110,7 +112,7 @@ class _HintsFromTable(TableHints):
         header, types = Header(path), self._options.types
         if types == "text" or not types:
             return False
-        (column,) = names.assign([header], [], {}, self._options)
+        (column,) = assignment.assign([header], [], {}, self._options)
         return any(names.find(name, {header.text: [header], column: [header]}) for name in types)
 
     def _column_name(self, path: KeyPath) -> str | None:
@@ -118,7 +120,7 @@ class _HintsFromTable(TableHints):
         if path not in self._column_names:
             columns, headers = self._table.columns, self._table.metadata.headers
             name = self._loaded.get(path)
-            name = name or names.assign([Header(path)], columns, headers, self._options)[0]
+            name = name or assignment.assign([Header(path)], columns, headers, self._options)[0]
             self._column_names[path] = name if name in columns else None
         return self._column_names[path]
 

@@ -107,8 +107,8 @@ class File:
         for number, read in self.opened_contents():
             start = self.digesting(read, number)(HEAD_BYTES)
             heads[number] = xxhash.xxh3_64_hexdigest(start)
-            outline = start.removeprefix(BOM_UTF8).translate(None, b"\r\n")[: HEAD_BYTES // 4]
-            self._outlines.append(xxhash.xxh3_64_intdigest(outline))
+            outline = start.removeprefix(BOM_UTF8).replace(b"\r", b"").replace(b"\n", b"")
+            self._outlines.append(xxhash.xxh3_64_intdigest(outline[: HEAD_BYTES // 4]))
             lines = start.split(b"\n" if b"\n" in start else b"\r", 2)[:2]
             filled = filter(None, map(bytes.rstrip, lines))
             self._first_lines = tuple(map(xxhash.xxh3_64_hexdigest, accumulate(filled)))

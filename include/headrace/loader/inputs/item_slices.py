@@ -20,7 +20,7 @@ from headrace.postgres import slices
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.slices import SliceName
-from headrace.schema import names
+from headrace.schema import assignment, names
 from headrace.schema.plan import Plan
 from headrace.schema.table import TEXTS
 from headrace.sources import Item, Items
@@ -69,7 +69,7 @@ class ItemSlices:
         self._fetched = [item for n, item in enumerate(items.rows) if n not in skipped]
         self._headers = [Header((name,)) for name in items.slice_names]
         table = state.definition()
-        self._columns = names.assign(
+        self._columns = assignment.assign(
             self._headers, table.columns, table.metadata.headers, options, ordered=False
         )
         own = {

@@ -12,7 +12,7 @@ from headrace.batch import BadRow, Batch, Header, Place
 from headrace.csv_output import csv_line
 from headrace.loader.steps.hiding_keys import without_keys
 from headrace.options import Options
-from headrace.schema import names
+from headrace.schema import assignment, names
 from headrace.schema.table import TableDefinition
 
 _QUOTED = re.compile(r'".*"', re.DOTALL)
@@ -51,7 +51,7 @@ def hide_unchosen(batch: Batch, table: TableDefinition, options: Options) -> Bat
 
 
 def chosen_positions(batch: Batch, table: TableDefinition, options: Options) -> list[int]:
-    assigned = names.assign(batch.headers, table.columns, table.metadata.headers, options)
+    assigned = assignment.assign(batch.headers, table.columns, table.metadata.headers, options)
     by_name = {name: [header] for name, header in zip(assigned, batch.headers, strict=True)}
     chosen = {names.find(name, by_name) for name in options.columns}
     return [position for position, name in enumerate(assigned) if name in chosen]

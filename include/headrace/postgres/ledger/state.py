@@ -1,9 +1,8 @@
 """What the ledger knows about one table: its metadata, its files and its cursors."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import NamedTuple, Self, TypeVar
 
 import msgspec
@@ -33,9 +32,6 @@ _CANDIDATES = """
     where target = {oid}::oid or (table_schema, table_name) = ({schema}, {name})
     order by 3 desc, id desc
 """
-_FILE_COLUMNS = (
-    "place, location, origin, digest, fingerprint, size, contents, heads, part, attempt, slices"
-)
 _FILES = "select row_to_json(files)::text from headrace.files where {ours} and {condition}"
 _HAS_A_HEAD = "exists (select from unnest(heads) head where head = any({heads}::text[]))"
 # A short file's second head is its size and the digest of its first lines. Older entries lack it.
@@ -45,14 +41,6 @@ _SHORT_CONTENTS = """
                  case when contents = array[digest] then size end) unpacked
     where {ours} and unpacked < {size}
           and (heads[2] is null or split_part(heads[2], ' ', 3) = any({first_lines}::text[]))
-"""
-_IS_DROPPED = "not exists (select from pg_class where oid = target)"
-
-# Rows that another load is changing are left to it, so that loads never wait for each other here.
-_UNLINK_DROPPED = f"""
-    update headrace.tables set target = null where id in (
-        select id from headrace.tables where target is not null and {_IS_DROPPED}
-        for update skip locked)
 """
 
 
@@ -207,109 +195,6 @@ class LedgerState:
         with using_the_ledger(self.transaction.connection):
             return self.transaction.rows(compose(template, ours=ours, **parts))
 
-    def save(self, update: LedgerUpdate, metadata: TableMetadata, forget_earlier: bool) -> None:
-        """Queue the statements that store the update."""
-        self._save_record(metadata)
-        forgotten = [entry.id for entry in update.forgotten_files]
-        if self.record_id and (forget_earlier or self.earlier_rows is EarlierRows.GONE):
-            for name in ("files", "cursors", "source_columns", "deleted_keys"):
-                self._queue(f"delete from headrace.{name} where table_id = {{table}}")
-        elif self.is_inherited:
-            self._inherit(forgotten)
-        elif forgotten:
-            self._queue("delete from headrace.files where id = any({ids}::bigint[])", ids=forgotten)
-        if self.is_trusted or self.earlier_rows is EarlierRows.IN_DOUBT:
-            for name in ("files", "cursors"):
-                template = f"update headrace.{name} set in_doubt = {{doubt}}"
-                template += " where table_id = {table} and in_doubt <> {doubt}"
-                self._queue(template, doubt=not self.is_trusted)
-        self._save_files(update.files)
-        self._save_cursors(update.cursors)
-        for source, columns in update.source_columns.items():
-            template = """
-                insert into headrace.source_columns (table_id, source, columns)
-                values ({table}, {source}, {columns}::text[])
-                on conflict (table_id, md5(source)) do update set columns = excluded.columns
-            """
-            self._queue(template, source=source, columns=columns)
-        if update.deleted_keys:
-            template = """insert into headrace.deleted_keys select {table}, * from {new}
-                          on conflict do nothing"""
-            self._queue(template, new=update.deleted_keys.table)
-        if not self.record_id or self.is_inherited:
-            same_name = "(table_schema, table_name) = ({schema}, {name})"
-            self._queue(f"delete from headrace.tables where {same_name} and {_IS_DROPPED}")
-            self._queue(_UNLINK_DROPPED)
-
-    def _save_record(self, metadata: TableMetadata) -> None:
-        own_id = None if self.is_inherited else self.record_id
-        # After a restore, the number that a dropped table left behind may be this table's.
-        template = "update headrace.tables set target = null where target = {target}"
-        self._queue(template + " and id is distinct from {id}", id=own_id)
-        columns = "(target, table_schema, table_name, metadata, contents)"
-        values = "({target}, {schema}, {name}, {metadata}, {evidence})"
-        template = f"insert into headrace.tables {columns} values {values}"
-        if own_id:
-            template = f"update headrace.tables set {columns} = {values} where id = {{id}}"
-        evidence = contents.evidence(self.target, list(dict.fromkeys(metadata.headers.values())))
-        with self.transaction.savepoint():
-            self._queue(template, id=own_id, metadata=_encode(metadata), evidence=evidence)
-            self._queue(contents.ADD_TRANSACTION_ID + "where target = {target}")
-
-    def _inherit(self, forgotten: Sequence[int | None]) -> None:
-        """The earlier table may live on under another name, so its entries are copied."""
-        kept_files = "id <> all({forgotten}::bigint[])"
-        for name, columns, condition in (
-            ("files", _FILE_COLUMNS, kept_files),
-            ("cursors", "feed, value", "true"),
-            ("source_columns", "source, columns", "true"),
-            ("deleted_keys", "key_digest, newest", "true"),
-        ):
-            template = f"""insert into headrace.{name} (table_id, {columns})
-                           select {{table}}, {columns} from headrace.{name}
-                           where table_id = {{earlier}} and {condition}"""
-            self._queue(template, earlier=self.record_id, forgotten=list(forgotten))
-
-    def _save_files(self, entries: list[LoadedFile]) -> None:
-        template = f"""
-            insert into headrace.files (table_id, {_FILE_COLUMNS})
-            select {{table}}, coalesce(place, last_place + ordinality),
-                   {_FILE_COLUMNS.removeprefix("place, ")}
-            from jsonb_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
-                 (select coalesce(max(place), 0) from headrace.files where table_id = {{table}})
-                 earlier (last_place)
-        """
-        if entries:
-            self._queue(template, entries=_encode(entries))
-
-    def _save_cursors(self, cursors: Iterable[tuple[str, str | None]]) -> None:
-        remove = """delete from headrace.cursors where table_id = {table}
-                    and md5(feed) in (select md5(jsonb_object_keys({cursors})))"""
-        insert = """insert into headrace.cursors (table_id, feed, value)
-                    select {table}, key, value from jsonb_each_text({cursors})
-                    where value is not null"""
-        waiting = iter(cursors)
-        while some := dict(islice(waiting, CURSORS_AT_ONCE)):
-            self._queue(f"{remove}; {insert}", cursors=_encode(some))
-            if len(some) == CURSORS_AT_ONCE:  # Queued together, many would fill the memory.
-                with using_the_ledger(self.transaction.connection):
-                    self.transaction.run()
-
-    def _queue(self, template: str, **parts: object) -> None:
-        table = self.target.definition
-        target = compose("{name}::regclass", name=self.target.quoted_name)
-        table_id = compose("(select id from headrace.tables where target = {it})", it=target)
-        self.transaction.queue(
-            compose(
-                template,
-                target=target,
-                table=table_id,
-                schema=table.schema,
-                name=table.name,
-                **parts,
-            )
-        )
-
 
 def read_state(transaction: LoadTransaction, target: TargetTable, trusted: bool) -> LedgerState:
     if not target.definition.exists:
@@ -343,10 +228,6 @@ def read_state(transaction: LoadTransaction, target: TargetTable, trusted: bool)
         metadata = msgspec.structs.replace(metadata, created=False, columns={}, all_null=[])
     earlier_rows = EarlierRows.KEPT if kept else EarlierRows.IN_DOUBT
     return LedgerState(transaction, target, metadata, earlier_rows, record.id, not own, trusted)
-
-
-def _encode(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def _decode(text: str, model: type[Model]) -> Model:
