@@ -205,6 +205,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
         values = {
             name: [value] if name in lists and isinstance(value, str) else value
             for name, value in values.items()
+            if value is not None or name not in cls.__struct_fields__  # None means the default.
         }
         return convert(values, cls)
 

@@ -58,16 +58,12 @@ class FamilyMember:
         child_arrays = {tuple(name.split(".")) for name in spelled_out}
         return hints_for(self.state.definition(), options, child_arrays)
 
-    @property
-    def former_array_columns(self) -> list[str]:
+    def former_columns(self, path: str) -> list[str]:
         """The columns that held an array before it had a table, under any spelling of its key."""
-        if not self.own_arrays:
-            return []
         stored, loaded = self.state.definition().columns, self.state.metadata.headers
         headers, columns = list(map(names.header_of, loaded)), list(loaded.values())
         return [
             columns[n]
-            for path in self.own_arrays
             for n in ArrayKey(path, self.own_arrays, self.options).positions(headers)
             if columns[n] in stored
             and (".".join(headers[n].path) == path or stored[columns[n]].type.base in JSONS)

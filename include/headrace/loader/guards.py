@@ -53,7 +53,7 @@ def refuse_repeated_parents(mode: Mode) -> None:
             f"Several rows of {mode.target} would have the key {quoted(value)}, "
             "so nothing would tell which of them a child row belongs to.",
             "To keep the last of them, set `mode` to merge. To keep all, name more columns in "
-            "`key`, such as ones that `add` takes from the load and the line.",
+            "`key`, such as ones that `add` takes from the load, the file and the line.",
         )
 
 

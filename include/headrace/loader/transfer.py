@@ -33,6 +33,7 @@ from headrace.postgres.modes.replace_differences import NeedsPlainReplace
 from headrace.postgres.query import MaterialisedQuery
 from headrace.postgres.writer import RefusedRow, Route
 from headrace.progress import Progress
+from headrace.schema import selection
 from headrace.schema.table import ColumnType
 from headrace.scratch import Spool
 from headrace.table_hints import TableHints
@@ -122,9 +123,26 @@ class _Tries:
         if member.parent is not None:
             return list(dict.fromkeys(loaded.values()))  # An element replaces its row whole.
         # An array that now has a table of its own must not linger in the column that it once had.
-        arrays = member.former_array_columns
-        # With `columns`, the load says nothing about the columns that it does not name.
-        return [*(() if self._options.columns else self._filled_before), *arrays]
+        arrays = chain.from_iterable(map(member.former_columns, member.own_arrays))
+        filled = self._filled_before
+        if chosen := member.options.columns:  # Such a load says nothing about other columns.
+            stored = {selection.stored_column(member.state.definition(), name) for name in chosen}
+            filled = [name for name in filled if name in stored]
+        return [*filled, *arrays]
+
+    def _spare_absent_arrays(self, tally: Tally) -> None:
+        """If no record has an array, the elements that its former column holds must stay there."""
+        main, *children = self._tables
+        spared = {
+            column
+            for number, child in enumerate(children, 1)
+            if child.member.parent == 0 and not self._has_array(number, tally)
+            for column in main.member.former_columns(child.member.array)
+            if column in main.filled_before and column not in self._filled_before
+        }
+        if spared:
+            main.filled_before = [name for name in main.filled_before if name not in spared]
+            raise PlanChanged
 
     def run(self, source: Batches) -> Transferred | None:
         def groups() -> Iterator[BatchGroup]:
@@ -207,6 +225,7 @@ class _Tries:
         with closing(encoded()) as rows:
             writing.send(rows)
         tally.rejects.check(tally.rows_read)
+        self._spare_absent_arrays(tally)
         notes = self._notes_on_names(tally)
         writing.choose_slices(self._choose_slices, self._sharer.source_numbers or {})
         self._move(writing, tally, groups)

@@ -172,8 +172,7 @@ class Planner:
             raise Refused(f"The source has no column that can be written to {table}.")
         selection.check_overlap(layouts, columns, table, options)
         for option, named in (("types", self._requested), ("formats", options.formats)):
-            for name in named:
-                selection.find_column(layouts, name, option)
+            selection.find_columns(layouts, table, named, option)
         key = (selection.find_column(layouts, n, "key", columns) for n in options.key if columns)
         return columns, list(dict.fromkeys(key)), notes
 

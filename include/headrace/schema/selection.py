@@ -1,7 +1,8 @@
 """Choose which of the source's columns are written."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+from headrace.batch import Header
 from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.schema import names
@@ -23,17 +24,36 @@ def find_column(
     return found or name
 
 
+def stored_column(table: TableDefinition, name: str) -> str | None:
+    """The table's column that an option means, by its own name or by a header that filled it."""
+    headers_of: dict[str, list[Header]] = {column: [] for column in table.columns}
+    for key, column in table.metadata.headers.items():
+        headers_of.get(column, []).append(names.header_of(key))
+    return names.find(name, headers_of)
+
+
+def find_columns(
+    layouts: Layouts, table: TableDefinition, named: Iterable[str], option: str
+) -> set[str]:
+    """As `find_column`, but records may all lack a key for which the table has a column."""
+    are_records = not any(layout.ordered for layout in layouts.by_key.values())
+    return {
+        find_column(layouts, name, option)
+        for name in named
+        if names.find(name, layouts.headers_of) or not (are_records and stored_column(table, name))
+    }
+
+
 def columns_to_write(
     layouts: Layouts, columns: Mapping[str, SourceColumn], table: TableDefinition, options: Options
 ) -> tuple[dict[str, SourceColumn], list[str]]:
     """The columns to write, and notes on those left out."""
     padding = _trailing_separators(layouts, columns, table) if options.header != "none" else set()
     written, notes = {}, ["Skipped an unnamed, empty last column."] if padding else []
-    chosen = {find_column(layouts, name, "columns") for name in options.columns}
-    if chosen:
-        chosen |= {names.fit(name) for name in options.add}
+    chosen = find_columns(layouts, table, options.columns, "columns")
+    chosen |= {names.fit(name) for name in options.add}
     for name, source in columns.items():
-        if name in padding or (chosen and name not in chosen):
+        if name in padding or (options.columns and name not in chosen):
             continue
         column = table.columns.get(name)
         if column and column.always_identity and options.key and not source.is_key:

@@ -17,6 +17,7 @@ from headrace.sources import text as limits
 from headrace.sources.formats import Content
 from headrace.sources.json_document import JsonValue, ValueInMemory
 from headrace.sources.json_flattener import Flattener
+from headrace.sources.json_numbering import with_distinct_lines
 from headrace.sources.json_records import RecordChunk, read_lines
 from headrace.sources.json_scanning import skip_space
 from headrace.sources.text import Text, gather
@@ -37,6 +38,11 @@ class JsonReader:
         self._flattener = Flattener(hints, options.hides_columns)
 
     def batches(self, contents: Iterable[Content]) -> Iterator[Batch]:
+        batches = self._flattened(contents)
+        adds_lines = any(added.origin == "line" for added in self._options.added_columns.values())
+        return with_distinct_lines(batches) if adds_lines else batches
+
+    def _flattened(self, contents: Iterable[Content]) -> Iterator[Batch]:
         chunks: Iterator[RecordChunk] = chain.from_iterable(map(self._chunks, contents))
         if self._options.nul == "drop":
             chunks = map(RecordChunk.without_nuls, chunks)
