@@ -49,6 +49,7 @@ def first_load(name: str, title: str, extension: Literal["csv", "ndjson"] = "csv
 
 
 MERGE = {"mode": "merge", "key": ["id"]}
+ADDED = {name: {"from": name} for name in ("file", "line", "load")} | {"region": "emea"}
 
 NARROW = first_load("narrow", "CSV, 3 columns")
 MIXED = first_load("mixed", "CSV, 16 columns")

@@ -22,7 +22,6 @@ _SYNC = replace(w.SYNC, title="Sync")
 _VERSIONS = f"""create table {TABLE} as
     select *, '2025-01-01'::timestamptz as valid_from, null::timestamptz as valid_to
     from truth.day1"""
-_ADDED = {"file": {"from": "file"}, "line": {"from": "line"}, "load": {"from": "load"}}
 
 
 def _with(base: Workload, name: str, rows: str = "", **options: object) -> Workload:
@@ -34,7 +33,7 @@ _WORKLOADS = [
     replace(each, size=SHARE)
     for each in (
         _APPEND,
-        _with(_APPEND, "add", add=_ADDED | {"region": "emea"}),
+        _with(_APPEND, "add", add=w.ADDED),
         _with(
             _APPEND,
             "rename",

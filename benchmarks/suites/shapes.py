@@ -18,7 +18,7 @@ SHARE = 0.3  # Of the usual sizes, so that ten times as much is still quick.
 Comparison = tuple[Workload, Workload | None]
 
 
-def _comparisons() -> list[Comparison]:
+def _comparisons(scale: float) -> list[Comparison]:
     mixed, nested, files, traps, frame, ten, wide, sheet = (
         replace(each, size=SHARE)
         for each in (
@@ -54,6 +54,8 @@ def _comparisons() -> list[Comparison]:
         untidy("day-first", "Day-first dates and times"),
         _bad_rows(mixed.variant("bad-cells", "1% bad cells", file="bad_cells.csv"), mixed),
         _bad_rows(mixed.variant("bad-check", "1% refused by a CHECK"), mixed, with_check=True),
+        *_added_columns(),
+        (_day_among("day", max(10, round(10_000 * scale))), _day_among("day-of-few", 2)),
         *map(_far, (ten, mixed, files)),
         *map(_tenfold, (mixed, nested, array)),
     ]
@@ -67,6 +69,27 @@ def _bad_rows(workload: Workload, base: Workload, with_check: bool = False) -> C
     return replace(workload, rows=rows, setup=setup, options={"max_rejects": "2%"}), base
 
 
+def _added_columns() -> list[Comparison]:
+    """Wider rows cost Postgres more, however they come about, so the limit is timed for both."""
+    none = w.MIXED.variant("add-none", "No added column")
+    one = none.variant("add-one", "One added column", options={"add": {"file": w.ADDED["file"]}})
+    # The first load was the one that created the ledger.
+    values = "'mixed.csv' as file, trip_id + 1 as line, 2::int8 as load, 'emea' as region"
+    rows = f"select *, {values} from truth.mixed"
+    four = none.variant("add-four", "Four added columns", rows=rows, options={"add": w.ADDED})
+    return [(none, None), (one, none), (four, None)]
+
+
+def _day_among(name: str, days: int) -> Workload:
+    old = f"""select id, 'Ada' as name, id % 90 as age, id / 1000 as day
+        from generate_series(0::int8, {days * 1000 - 1}) id"""
+    setup = f"create table {TABLE} as {old}; create index on {TABLE} (day);"
+    rows = f"select * from ({old}) o where day <> 1 union all select *, 1 from truth.thousand"
+    options = {"mode": "replace", "within": ["day"], "add": {"day": 1}}
+    title = f"One day replaced among {days * 1000:,} rows"
+    return Workload(name, title, "other", "thousand.csv", rows, setup, options, SHARE)
+
+
 def _far(base: Workload) -> Comparison:
     return base.variant(f"far-{base.name}", f"{base.title}, 20 ms away", far=True), base
 
@@ -77,18 +100,17 @@ def _tenfold(base: Workload) -> Comparison:
     return base.variant(f"{base.name}-10x", title, file=file, rows=rows), base
 
 
-_COMPARISONS = _comparisons()
-NAMES = [workload.name for workload, _ in _COMPARISONS]
+NAMES = [workload.name for workload, _ in _comparisons(1)]
 
 
 def chosen(args: Namespace) -> list[Workload]:
-    return [workload for workload, _ in _COMPARISONS if workload.name in args.only]
+    return [workload for workload, _ in _comparisons(args.scale) if workload.name in args.only]
 
 
 def run(harness: Harness, args: Namespace) -> tuple[str, Results]:
     baselines: dict[Workload, Entry] = {
         workload: (base, HEADRACE) if base else (workload, LIMIT)
-        for workload, base in _COMPARISONS
+        for workload, base in _comparisons(args.scale)
         if workload.name in args.only
     }
     entries = [entry for each, base in baselines.items() for entry in (base, (each, HEADRACE))]
