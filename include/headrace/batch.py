@@ -46,6 +46,9 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}, {self.unit} {self.line}"
 
+    def without_record(self) -> "Place":
+        return self._replace(record="", header=None)
+
 
 class BadRow(NamedTuple):
     place: Place
@@ -93,6 +96,8 @@ class Batch:
     source: str = "The source"
     origins: Callable[[], RowOrigins] | None = None  # None for rows that are not from a file.
     from_records: bool = False  # The rows are JSON records, each with only the keys that it names.
+    # The rows, by their number, in which a step could not read a cell. They are still in `columns`.
+    unreadable: dict[int, BadRow] = field(default_factory=dict)
 
 
 def flat_headers(names: Iterable[str]) -> tuple[Header, ...]:

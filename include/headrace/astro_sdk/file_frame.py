@@ -67,7 +67,7 @@ def _asked_types(options: Options) -> dict[str, ColumnType]:
 def _arrow_columns(done: ConvertedGroup, plan: Plan) -> list[pa.Array]:
     """The batch's values for each of the plan's columns. A DataFrame has nowhere for bad rows."""
     batch, converted = done.group[0].batch, done.converted[0]
-    if bad := batch.bad + converted.bad_rows(batch):
+    if bad := [*batch.bad, *batch.unreadable.values(), *converted.bad_rows(batch)]:
         first = min(bad, key=lambda row: row.place.line)
         raise Refused(str(first), first.hint or "Correct the row.")
     absent = pa.nulls(batch.size)

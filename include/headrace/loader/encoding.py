@@ -71,6 +71,7 @@ class Encoder:
         """The first fault of each bad row, by its number in the source's batch."""
         batch, main = done.group[0].batch, done.converted[0]
         bad = dict(zip(_left_out(main, batch.size), main.bad_rows(batch), strict=True))
+        bad |= batch.unreadable
         options = self.writers[0].mode.options
         for option, name in [("newest", options.newest), *(("within", n) for n in options.within)]:
             if name and batch.size:
@@ -83,17 +84,18 @@ class Encoder:
         )[1:]:
             assert child.source_rows is not None
             found = dict(child.bad_source_rows)
-            faults = converted.bad_rows(child.batch)
-            for row, fault in zip(_left_out(converted, child.batch.size), faults, strict=True):
+            left_out = _left_out(converted, child.batch.size)
+            faults = zip(left_out, converted.bad_rows(child.batch), strict=True)
+            for row, fault in (*child.batch.unreadable.items(), *faults):
                 column = f"{table.member.path}.{fault.column}"
                 found.setdefault(int(child.source_rows[row]), fault._replace(column=column))
-            for row, fault in found.items():
-                bad.setdefault(row, fault._replace(place=batch.locate(row)))
+            bad = found | bad
         if self.refused_parents:
             for row in range(batch.size):
                 if refused := self.refused_parents.get(done.position + row):
                     bad.setdefault(row, BadRow(batch.locate(row), refused.reason, refused.column))
-        return bad
+        place_of = done.group[0].place_of_reject
+        return {row: fault._replace(place=place_of(row)) for row, fault in bad.items()}
 
     def _whole(
         self, number: int, done: ConvertedGroup, values: dict[str, pa.Array], size: int

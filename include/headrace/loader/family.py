@@ -1,29 +1,19 @@
-"""The tables of one load, the options that apply to each, and how a batch is shared among them."""
+"""The tables of one load, and the options that apply to each."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgspec
-import numpy as np
 
-from headrace import arrays, dotted_paths
-from headrace.batch import Batch
-from headrace.loader.steps import adding, column_steps, hiding, marking
-from headrace.loader.steps.adding import LoadFacts
+from headrace import dotted_paths
 from headrace.loader.steps.array_keys import ArrayKey
-from headrace.loader.table_batch import BatchGroup, TableBatch
-from headrace.loader.unmatched import NameTracker
 from headrace.options import Options
 from headrace.postgres.ledger.state import LedgerState
-from headrace.postgres.stage import DELETES_NAME, SOURCE_NUMBER_NAME
 from headrace.schema import names
 from headrace.schema.nesting import hints_for
 from headrace.schema.table import JSONS
 from headrace.table_hints import TableHints
-
-if TYPE_CHECKING:
-    from headrace.loader.steps.splitting import ArraySplitter
 
 Setting = TypeVar("Setting")
 
@@ -134,76 +124,3 @@ def _options_for(path: str, paths: Sequence[str], options: Options) -> Options:
     mode = "replace" if options.replaces_table else "append"
     given = {name: getattr(options, name) for name in _SHARED_WITH_CHILDREN} | by_column
     return Options.parse(given | {"mode": mode, "allow_empty": True})
-
-
-def _splitter_for(member: FamilyMember, members: list[FamilyMember]) -> "ArraySplitter":
-    # It needs the JSON reader, whose import would slow down every small load of CSV.
-    from headrace.loader.steps.splitting import ArraySplitter
-
-    reserved = {f"parent_{names.snake(name)}" for name in members[0].options.key}
-    parent = members[member.parent or 0]
-    key = ArrayKey(member.array, parent.own_arrays, parent.options)
-    return ArraySplitter(key, list(member.position_names), reserved, member.hints)
-
-
-class BatchSharer:
-    """Turns each batch of the source into one for each table."""
-
-    def __init__(
-        self, members: list[FamilyMember], facts: LoadFacts, numbers_sources: bool
-    ) -> None:
-        self._members, self._facts = members, facts
-        self._steps = [column_steps(m.state.definition(), m.options, facts) for m in members]
-        self.trackers = [NameTracker(m.options, m.path, m.own_arrays) for m in members]
-        self._splitters = [_splitter_for(member, members) for member in members[1:]]
-        self._hides_children = any(member.options.hides_columns for member in members[1:])
-        # Each source's number, if rows are to be marked with it.
-        self.source_numbers: dict[str, int] | None = {} if numbers_sources else None
-
-    @property
-    def marks(self) -> list[str]:
-        wanted = {
-            DELETES_NAME: self._members[0].options.deleted_when,
-            SOURCE_NUMBER_NAME: self.source_numbers is not None,
-        }
-        return [name for name, is_wanted in wanted.items() if is_wanted]
-
-    def share(self, batch: Batch) -> BatchGroup:
-        options = self._members[0].options
-        group = [TableBatch(batch)]
-        if options.deleted_when:
-            group[0].marks[DELETES_NAME] = marking.deleting_rows(batch, options, self._facts)
-        if (numbers := self.source_numbers) is not None:
-            origins = adding.origins_of(batch)
-            own = [numbers.setdefault(source, len(numbers)) for source in origins.sources]
-            marks = np.repeat(np.array(own, np.int64), origins.sizes)
-            group[0].marks[SOURCE_NUMBER_NAME] = arrays.from_numpy(marks)
-        self._run_steps(group, 0)
-        for member, splitter in zip(self._members[1:], self._splitters, strict=True):
-            assert member.parent is not None
-            group[member.parent], child = splitter.split(group[member.parent])
-            group.append(child)
-            self._run_steps(group, len(group) - 1)
-        if self._hides_children:
-            self._hide_arrays(group)
-        return group
-
-    def _run_steps(self, group: BatchGroup, position: int) -> None:
-        self.trackers[position].see(group[position].batch)
-        batch = group[position].batch = self._steps[position](group[position].batch)
-        if position:
-            member = self._members[position]
-            own = batch.headers[len(member.position_names) :]
-            loaded = member.state.metadata.headers
-            new = (header for header in own if names.header_key(header) not in loaded)
-            self.trackers[0].see_child(member.path, new)
-
-    def _hide_arrays(self, group: BatchGroup) -> None:
-        """An array holds its elements' hidden cells, so a rejected record must do without it."""
-        main = group[0]
-        shown = [n for n, header in enumerate(main.batch.headers) if not header.added]
-        if self._members[0].options.columns:
-            shown = hiding.chosen_positions(
-                main.batch, self._members[0].state.definition(), self._members[0].options
-            )
-        main.batch = hiding.showing_only(main.batch, shown)

@@ -29,7 +29,7 @@ def located(refused: list[RefusedRow], groups: Groups) -> Iterator[list[BadRow]]
         found = []
         while waiting and waiting[0].position < position + main.batch.size:
             row = waiting.popleft()
-            found.append(BadRow(main.batch.locate(row.position - position), row.reason, row.column))
+            found.append(main.rejected(row.position - position, row.reason, row.column))
         yield found
         position += main.batch.size
         if not waiting:

@@ -8,6 +8,7 @@ import msgspec
 
 from headrace.batch import Header
 from headrace.errors import Refused, quoted
+from headrace.loader.child_messages import ChildPlanner
 from headrace.loader.family import FamilyMember
 from headrace.options import Options
 from headrace.postgres import ddl
@@ -50,7 +51,11 @@ class TableLoad:
         named = {} if self.options.types == "text" else self.options.types
         requested = {column: types[type_name] for column, type_name in named.items()}
         requested |= dict.fromkeys(member.position_names, BUILT_IN["bigint"])
-        self.planner = Planner(self._target.definition, self.options, requested)
+        self.planner = (
+            ChildPlanner(self._target.definition, self.options, requested, member.path)
+            if member.path
+            else Planner(self._target.definition, self.options, requested)
+        )
         stored = self._target.definition.columns
         self.filled_before = [n for n in filled_before if n in stored and not stored[n].generated]
 

@@ -15,10 +15,11 @@ import psycopg
 from headrace.batch import Batch
 from headrace.errors import Refused, quoted
 from headrace.loader.encoding import EncodedGroup, Encoder
-from headrace.loader.family import BatchSharer, FamilyMember, members_of
+from headrace.loader.family import FamilyMember, members_of
 from headrace.loader.inference import Inference, PlanChanged
 from headrace.loader.reading import Groups, located, read_ahead
 from headrace.loader.rejects import Rejects
+from headrace.loader.sharing import BatchSharer
 from headrace.loader.steps.adding import LoadFacts
 from headrace.loader.table_batch import BatchGroup
 from headrace.loader.table_load import TableLoad, TableResult

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 
 from headrace.errors import Refused
 from headrace.loader import guards
+from headrace.loader.child_messages import naming_by_path
 from headrace.loader.child_writing import ChildWriting
 from headrace.loader.encoding import EncodedGroup
 from headrace.loader.table_load import TableLoad, TableResult
@@ -58,9 +59,10 @@ class Writing:
         if route is Route.FASTEST and needs_a_stage:
             route = Route.STAGED
         # Children are emptied before their parents, since they may have foreign keys to them.
-        writers = [
-            TableWriter(each, route, spool, marks if each is mode else ()) for each in modes[::-1]
-        ]
+        writers: list[TableWriter] = []
+        for table, each in reversed(list(zip(tables, modes, strict=False))):
+            with naming_by_path(table.member.path):
+                writers.append(TableWriter(each, route, spool, marks if each is mode else ()))
         self.writers = writers[::-1]
         self._spool = spool
         self._sizes = [0] * len(writers)

@@ -5,15 +5,20 @@ unless a record has both.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Raw
 
 from headrace import arrays
 from headrace.batch import Batch, Column, Header
 from headrace.errors import Refused, quoted
+from headrace.loader.steps import hiding, inner_keys
+from headrace.loader.steps.inner_keys import DamagedJson, LeadsIntoArray
+from headrace.loader.steps.renaming import former_names
 from headrace.options import Options
 from headrace.schema import names
 
@@ -24,11 +29,25 @@ class ArrayKey(NamedTuple):
     path: str  # It starts at the parent's row.
     all_arrays: Collection[str]  # The paths of all the parent's child arrays.
     options: Options  # Those of the parent.
+    parent_path: str = ""  # Where the parent's rows lie in the source's records.
+
+    def from_record(self, path: str) -> str:
+        """A path in the parent's row, as the options spell it."""
+        return f"{self.parent_path}.{path}" if self.parent_path else path
+
+    def has_null_holder(self, batch: Batch) -> bool:
+        """Whether some row has null for an object around the array: `cart`, for `cart.lines`."""
+        holders = [
+            path.rsplit(".", n)[0]
+            for path in former_names(self.path, self.options) or [self.path]
+            for n in range(1, path.count(".") + 1)
+        ]
+        return any(_has_null_at(holder, batch) for holder in holders)
 
     def positions(self, headers: Sequence[Header]) -> list[int]:
         """The headers that may mean the array, with the one that is spelled most like it first."""
         rename = self.options.rename
-        former = [old for old, new in rename.items() if new == self.path]
+        former = former_names(self.path, self.options)
         exact = [tuple(name.split(".")) for name in former or [self.path]]
         cleaned = {names.snake(name) for name in (self.path, *former)} - {""}
         # A key that has a name or a table of its own is another key.
@@ -75,12 +94,31 @@ class ArrayColumns:
         return found
 
     def _two_keys(self, batch: Batch, other: Header) -> Refused:
-        name = quoted(".".join(other.path))
+        name = quoted(self._key.from_record(".".join(other.path)))
+        array = quoted(self._key.from_record(self._key.path))
         return Refused(
-            f"{batch.source} has the key {name} beside {quoted(self._key.path)}, and `children` "
-            "could mean either.",
+            f"{batch.source} has the key {name} beside {array}, and `children` could mean either.",
             f"To keep {name} as a column, give it a name of its own in `rename`.",
         )
+
+
+def _has_null_at(path: str, batch: Batch) -> bool:
+    under = hiding.excluded_positions(path, batch.headers)
+    if not batch.from_records:
+        under = [n for n in under if names.snake(batch.headers[n].text) == names.snake(path)]
+    if not under:
+        return False
+    is_empty = ~np.any([arrays.present(batch.columns[n].values) for n in under], axis=0)
+    if not batch.from_records:
+        return bool(is_empty.any())
+    # In the columns, a null looks like an absent key. Only the record's text tells them apart.
+    paths = {names.snake(path): False}
+    for row in np.flatnonzero(is_empty).tolist():
+        if "null" in (record := batch.locate(row).record):
+            with suppress(DamagedJson, LeadsIntoArray):
+                if inner_keys.value_at(Raw(record), paths) == Raw("null"):
+                    return True
+    return False
 
 
 def _any_starts(column: Column, characters: str) -> bool:

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
-import msgspec
-import pyarrow as pa
-
-from headrace.batch import BadRow, Batch, Header, Place
-from headrace.csv_output import csv_line
+from headrace.batch import BadRow, Batch, Header
 from headrace.loader.steps.hiding_keys import without_keys
+from headrace.loader.steps.shown_rows import ShownRows
 from headrace.options import Options
 from headrace.schema import assignment, names
 from headrace.schema.table import TableDefinition
@@ -59,39 +55,10 @@ def chosen_positions(batch: Batch, table: TableDefinition, options: Options) -> 
 
 def showing_only(batch: Batch, positions: list[int]) -> Batch:
     """The batch with each row spelled anew from the columns at `positions`."""
-
-    def locate(row: int) -> Place:
-        place = batch.locate(row)
-        if place.header is None:
-            return place._replace(record=_as_json(batch, positions, row))
-        header = csv_line(batch.headers[i].text for i in positions).removesuffix("\n")
-        record = csv_line(batch.columns[i].values[row].as_py() for i in positions)
-        return place._replace(header=header, record=record.removesuffix("\n"))
-
+    locate = ShownRows(batch, positions).locate
     return replace(batch, locate=locate, bad=[_without_cells(row) for row in batch.bad])
 
 
 def _without_cells(row: BadRow) -> BadRow:
     """Nobody can tell which cells of a row that cannot be split are the hidden ones."""
-    place = row.place._replace(record="", header=None)
-    return row._replace(place=place, reason=_QUOTED.sub('"..."', row.reason))
-
-
-def _as_json(batch: Batch, positions: list[int], row: int) -> str:
-    record: dict[str, Any] = {}
-    for position in positions:
-        column = batch.columns[position]
-        if not column.values[row].is_valid:
-            continue
-        *parents, key = batch.headers[position].path
-        holder = record
-        for parent in parents:
-            holder = holder.setdefault(parent, {})
-        if column.json:
-            holder[key] = msgspec.Raw(column.json()[row].as_py())
-        else:
-            cell = column.values[row]
-            holder[key] = (
-                cell if pa.types.is_binary(cell.type) else cell.cast(pa.string())
-            ).as_py()
-    return msgspec.json.encode(record).decode()
+    return row._replace(place=row.place.without_record(), reason=_QUOTED.sub('"..."', row.reason))

@@ -1,8 +1,8 @@
 """Take excluded keys out of JSON values that are stored whole, such as arrays."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -11,88 +11,101 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from headrace import arrays
-from headrace.batch import Batch, Column, Header
-from headrace.schema import names
+from headrace.batch import BadRow, Batch, Column, Header
+from headrace.loader.steps import inner_keys
+from headrace.loader.steps.inner_keys import DamagedJson, Paths, below, cleaned
 
-_CONTAINER = msgspec.json.Decoder(dict[str, Raw] | list[Raw])
-_cleaned = lru_cache(maxsize=4096)(names.snake)
+DAMAGED = "it holds damaged JSON, from which `exclude` cannot take its keys"
 
 
 def without_keys(batch: Batch, excluded: Collection[str]) -> Batch:
     """With `lines.card`, each object in the column `lines` loses its key `card`."""
-    columns = [
-        _column_without(column, paths) if (paths := _inside(excluded, header, column)) else column
-        for header, column in zip(batch.headers, batch.columns, strict=True)
-    ]
-    return replace(batch, columns=columns)
+    columns, unreadable = list(batch.columns), dict(batch.unreadable)
+    for position, (header, column) in enumerate(zip(batch.headers, batch.columns, strict=True)):
+        if paths := inner_keys.paths_into(excluded, header, column):
+            changed, damaged = cells_without(column.values, paths)
+            if changed or damaged:
+                columns[position] = _changed(column, changed, damaged)
+            for row in damaged:
+                place = batch.locate(row).without_record()
+                unreadable.setdefault(row, BadRow(place, DAMAGED, ".".join(header.path)))
+    return replace(batch, columns=columns, unreadable=unreadable)
 
 
 def has_key(header: Header, column: Column, name: str) -> bool:
     """Whether the name leads to a key inside one of the column's values."""
-    paths = _inside([name], header, column)
-    return bool(paths) and _column_without(column, paths) is not column
+    paths = inner_keys.paths_into([name], header, column)
+    cells = column.values.drop_null().to_pylist() if paths else []
+    return any(has_key_in(cell, paths) for cell in cells)
 
 
-def _inside(excluded: Collection[str], header: Header, column: Column) -> list[str]:
-    """The rest of each name that leads into this column, cleaned."""
-    if not pa.types.is_string(column.values.type):
-        return []
-    # Plain text is taken for JSON only if a dot says so: `user_id` need not be part of `user`.
-    meant = [_cleaned(name) for name in excluded if column.declared or "." in name]
-    return _below(meant, header.text)
+def has_key_in(cell: str, paths: Paths) -> bool:
+    try:
+        return _value_without(Raw(cell), paths) is not None
+    except (DamagedJson, RecursionError):
+        return False
 
 
-def _below(paths: Collection[str], key: str) -> list[str]:
-    prefix = f"{_cleaned(key)}_"
-    return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+def cells_without(cells: pa.Array, paths: Paths) -> tuple[dict[int, str], list[int]]:
+    """The new text of each cell that has one of the keys, and the rows whose JSON is damaged."""
+    changed, damaged = {}, []
+    for row, cell in enumerate(cells.to_pylist()):
+        try:
+            if cell and (kept := _value_without(Raw(cell), paths)) is not None:
+                changed[row] = bytes(kept).decode()
+        except (DamagedJson, RecursionError):
+            damaged.append(row)
+    return changed, damaged
 
 
-def _column_without(column: Column, paths: list[str]) -> Column:
-    changed = {}
-    for row, cell in enumerate(column.values.to_pylist()):
-        if cell and (kept := _value_without(Raw(cell), paths)) is not None:
-            changed[row] = bytes(kept).decode()
-    if not changed:
-        return column
+def with_cells(cells: pa.Array, new: Mapping[int, str]) -> pa.Array:
+    """The strings, with others at some rows."""
+    rows = np.zeros(len(cells), bool)
+    rows[list(new)] = True
+    texts = arrays.strings([new[row] for row in sorted(new)])
+    return pc.replace_with_mask(cells, arrays.from_numpy(rows), texts)
 
-    rows = np.zeros(len(column.values), bool)
-    rows[list(changed)] = True
 
-    def with_changes(cells: pa.Array, new: Iterable[str]) -> pa.Array:
-        return pc.replace_with_mask(cells, arrays.from_numpy(rows), arrays.strings(list(new)))
+def _changed(column: Column, changed: dict[int, str], damaged: list[int]) -> Column:
+    is_readable = np.ones(len(column.values), bool)
+    is_readable[damaged] = False
+
+    def with_changes(cells: pa.Array, new: dict[int, str]) -> pa.Array:
+        return arrays.only(with_cells(cells, new | dict.fromkeys(damaged, "")), is_readable)
 
     def as_json() -> pa.Array:
         assert column.json
         cells = column.json()
         # The value may have been JSON inside a JSON string, and then it stays a string.
-        spelled = (
-            msgspec.json.encode(text).decode() if cells[row].as_py().startswith('"') else text
+        spelled = {
+            row: msgspec.json.encode(text).decode() if cells[row].as_py().startswith('"') else text
             for row, text in changed.items()
-        )
+        }
         return with_changes(cells, spelled)
 
-    values = with_changes(column.values, changed.values())
     json = cache(as_json) if column.json else None
-    return replace(column, values=values, json=json, elements=None)
+    return replace(column, values=with_changes(column.values, changed), json=json, elements=None)
 
 
-def _value_without(value: Raw, paths: list[str]) -> Raw | None:
+def _value_without(value: Raw, paths: Paths) -> Raw | None:
     """None if the value has none of the keys. What stays keeps its spelling."""
-    try:
-        members = _CONTAINER.decode(value)
-    except msgspec.DecodeError:
+    members = inner_keys.parsed(value, paths)
+    if members is None:
         return None
+    if isinstance(members, str):
+        text = _value_without(Raw(members), inner_keys.dotted(paths))
+        return None if text is None else Raw(msgspec.json.encode(bytes(text).decode()))
     if isinstance(members, list):
         new = [_value_without(element, paths) for element in members]
         if all(element is None for element in new):
             return None
         pairs = zip(new, members, strict=True)
         return Raw(msgspec.json.encode([old if now is None else now for now, old in pairs]))
-    kept = {key: member for key, member in members.items() if _cleaned(key) not in paths}
+    kept = {key: member for key, member in members.items() if cleaned(key) not in paths}
     inner = {
         key: new_member
         for key, member in kept.items()
-        if (below := _below(paths, key)) and (new_member := _value_without(member, below))
+        if (rest := below(paths, key)) and (new_member := _value_without(member, rest))
     }
     if len(kept) == len(members) and not inner:
         return None

@@ -1,9 +1,10 @@
 """The `children` option: take an array's column out of a batch, and make its elements rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,9 +16,10 @@ from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.batch import BadRow, Batch, Column, Header, Place
 from headrace.errors import Refused, quoted
+from headrace.loader.child_messages import naming_by_path
+from headrace.loader.steps import hiding_keys, partial_arrays
 from headrace.loader.steps.array_keys import ArrayColumns, ArrayKey
 from headrace.loader.steps.hiding import without_columns
-from headrace.loader.steps.hiding_keys import has_key
 from headrace.loader.table_batch import TableBatch
 from headrace.schema import names
 from headrace.schema.spellings import NULL_WORDS
@@ -33,56 +35,83 @@ _ARRAYS = msgspec.json.Decoder(list[Raw])
 _VALUE = msgspec.json.Decoder(list[Raw] | dict[str, Raw] | None)
 _PLAIN = msgspec.json.Decoder(str | bool | int | float | dict | list | None)
 
-# By these names, what stands beside an array says that it is only the first part of a longer one.
-_TRUE_IF_MORE = {"has_more", "has_next", "has_next_page", "more", "is_truncated", "truncated"}
-_SET_IF_MORE = {"next", "next_link", "odata_next_link", "next_url", "next_page", "next_records_url"}
-_LENGTH = {"total_count", "total_size", "odata_count"}
+
+class HiddenInElements(NamedTuple):
+    """What the options leave out of an array's elements, at any depth."""
+
+    excluded: Collection[str]  # By their paths from an element.
+    anything: bool  # Also true if it is `columns` that leaves something out.
+
+
+class Split(NamedTuple):
+    rest: TableBatch  # The parent's rows without the array.
+    child: TableBatch
+    headers: list[Header]  # Those of the array's columns.
+    parent_rows: Numbers  # The parent's row that each of the child's belongs to.
+    not_split: dict[int, str | None]  # The cell of each bad row, if it can hold no hidden key.
 
 
 class ArraySplitter:
     """Makes one child table's rows. Like a reader, it remembers the keys that it has met."""
 
     def __init__(
-        self, key: ArrayKey, position_names: list[str], reserved: set[str], hints: TableHints
+        self,
+        key: ArrayKey,
+        position_names: list[str],
+        reserved: set[str],
+        hints: TableHints,
+        hidden: HiddenInElements,
     ) -> None:
         """`position_names` run from the outermost array in."""
-        self._path, self._parent_options = key.path, key.options
+        self._key, self._hidden = key, hidden
+        self._path = key.from_record(key.path)
         self._array_columns = ArrayColumns(key)
         self._position_names = position_names
         self._reserved = {*reserved, *position_names}
-        self._flattener = Flattener(hints)
+        self._flattener = Flattener(hints, hidden.anything)
         self._headers: list[Header] = []
+        self._is_mentioned = False  # Some record has had the array, or null in place of its holder.
+        self.excluded_in_values: set[str] = (
+            set()
+        )  # The names found in elements that are no objects.
 
-    def split(self, parent: TableBatch) -> tuple[TableBatch, TableBatch]:
-        """The parent's rows without the array, and the child's rows."""
+    def split(self, parent: TableBatch, as_read: Batch) -> Split:
+        """`as_read` has the parent's rows before anything was left out of them."""
         batch = parent.batch
         found = self._array_columns.find(batch)
         rest = without_columns(batch, found)
         # Once the array is found, only a dotted path can also lead into another column's values.
-        if not found or "." in self._path:
+        if not found or "." in self._key.path:
             self._refuse_if_inside_an_array(rest)
+        self._is_mentioned = self._is_mentioned or bool(found) or self._has_null_holder(as_read)
         rows = np.arange(0)
         elements: Elements | UniformElements = Elements.of_lists([])
-        bad: dict[int, BadRow] = {}
+        not_split: dict[int, str | None] = {}
         if found:
-            rows, elements, bad = self._arrays(batch, [batch.columns[n] for n in found])
+            rows, elements, not_split = self._arrays(batch, [batch.columns[n] for n in found])
+        bad = {row: self._not_an_array(batch, row, cell) for row, cell in not_split.items()}
         for position in found:
             own_rows = arrays.present(batch.columns[position].values)[rows]
-            header = batch.headers[position]
-            self._check_siblings(batch, header, rows[own_rows], elements.lengths[own_rows])
+            header, column = batch.headers[position], batch.columns[position]
+            self._refuse_if_partial(
+                as_read, header, column, rows[own_rows], elements.lengths[own_rows]
+            )
             # The reader's advice on how to load this array as rows is not needed.
             array = quoted(".".join(header.path))
             rest = replace(rest, notes=[note for note in rest.notes if array not in note])
+        elements, damaged = self._without_excluded(elements)
         lengths = elements.lengths
         parent_rows = np.repeat(rows, lengths)
         positions = np.arange(len(parent_rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         try:
-            own, bad_elements = self._element_columns(elements, batch.source)
+            with naming_by_path(self._path):
+                own, bad_elements = self._element_columns(elements, batch.source)
         except NestedTooDeep as error:
             raise too_deep(batch.locate(int(parent_rows[error.place.line - 1]))) from None
-        for element, reason in bad_elements.items():
+        for element, reason in (dict.fromkeys(damaged, hiding_keys.DAMAGED) | bad_elements).items():
             row = int(parent_rows[element])
-            bad.setdefault(row, BadRow(batch.locate(row), reason))
+            bad.setdefault(row, BadRow(batch.locate(row), reason, self._path))
+            not_split.setdefault(row, None)
         if bad_elements:
             parent_rows, positions = np.delete([parent_rows, positions], list(bad_elements), 1)
 
@@ -101,24 +130,57 @@ class ArraySplitter:
         )
         to_source = np.arange(batch.size) if parent.source_rows is None else parent.source_rows
         bad_source_rows = {int(to_source[row]): fault for row, fault in bad.items()}
-        return (
+        return Split(
             replace(parent, batch=rest),
-            TableBatch(child, to_source[parent_rows], {}, bad_source_rows, bool(found)),
+            TableBatch(child, to_source[parent_rows], {}, bad_source_rows, self._is_mentioned),
+            [batch.headers[n] for n in found],
+            parent_rows,
+            not_split,
         )
+
+    def _has_null_holder(self, as_read: Batch) -> bool:
+        # The table of an array within an array simply follows that of the outer one.
+        return not self._key.parent_path and self._key.has_null_holder(as_read)
+
+    def _not_an_array(self, batch: Batch, row: int, cell: str | None) -> BadRow:
+        reason = f"{'it' if cell is None else quoted(cell)} is not an array, which `children` needs"
+        return BadRow(batch.locate(row), reason, self._path)
+
+    def _without_excluded(
+        self, elements: Elements | UniformElements
+    ) -> tuple[Elements | UniformElements, list[int]]:
+        """An element that is no object has no columns to leave out, but it may hold objects.
+
+        Also returns the numbers of the elements whose JSON is damaged.
+        """
+        if not (self._hidden.excluded and isinstance(elements, Elements) and len(elements.texts)):
+            return elements, []
+        may_hold_keys = arrays.is_any_of(arrays.first_bytes(elements.texts), b'["')
+        if not may_hold_keys.any():
+            return elements, []
+        cells = arrays.only(elements.texts, may_hold_keys)
+        paths = dict.fromkeys(map(names.snake, self._hidden.excluded), True)
+        changed, damaged = hiding_keys.cells_without(cells, paths)
+        for name in set(self._hidden.excluded) - self.excluded_in_values:
+            own = {names.snake(name): True}
+            if any(hiding_keys.has_key_in(cells[n].as_py(), own) for n in changed):
+                self.excluded_in_values.add(name)
+        texts = hiding_keys.with_cells(elements.texts, changed | dict.fromkeys(damaged, "null"))
+        return elements._replace(texts=texts), damaged
 
     def _refuse_if_inside_an_array(self, batch: Batch) -> None:
         for header, column in zip(batch.headers, batch.columns, strict=True):
-            outer = ".".join(header.path)
-            if has_key(header, column, self._path):
+            outer = quoted(self._key.from_record(".".join(header.path)))
+            if hiding_keys.has_key(header, column, self._key.path):
                 raise Refused(
-                    f"`children` names {quoted(self._path)}, which lies inside {quoted(outer)}, "
+                    f"`children` names {quoted(self._path)}, which lies inside {outer}, "
                     "and that is stored as one value.",
-                    f"Give {quoted(outer)} a table in `children` too.",
+                    f"Give {outer} a table in `children` too.",
                 )
 
     def _arrays(
         self, batch: Batch, columns: list[Column]
-    ) -> tuple[Numbers, Elements | UniformElements, dict[int, BadRow]]:
+    ) -> tuple[Numbers, Elements | UniformElements, dict[int, str | None]]:
         """The rows that have a value, the elements of each, and those whose value is no array."""
         values = reduce(pc.coalesce, (column.values.cast(pa.string()) for column in columns))
         rows = np.flatnonzero(arrays.present(values))
@@ -131,19 +193,20 @@ class ArraySplitter:
         may_cut = len(rows) and (is_valid or arrays.content(cells).min(initial=255) >= ord(" "))
         if may_cut and (elements := split_arrays(cells)):
             return rows, elements, {}
-        lists, bad = [], {}
+        lists: list[list[Raw]] = []
+        bad: dict[int, str | None] = {}
         for row, cell in zip(rows.tolist(), cells.to_pylist(), strict=True):
             try:
                 lists.append(self._elements(cell, batch, row))
             except msgspec.DecodeError:
                 lists.append([])
-                reason = f"{quoted(cell)} is not an array, which `children` needs"
-                bad[row] = BadRow(batch.locate(row), reason, self._path)
+                may_hold_keys = "{" in cell or ":" in cell
+                bad[row] = None if self._hidden.anything and may_hold_keys else cell
         return rows, Elements.of_lists(lists), bad
 
     def _elements(self, cell: str, batch: Batch, row: int) -> list[Raw]:
         """An object is a wrapper around the array, or else it is the only element."""
-        null_values = self._parent_options.null_values
+        null_values = self._key.options.null_values
         is_null = cell.strip().lower() in NULL_WORDS if null_values is None else cell in null_values
         value = None if is_null or not cell.strip() else _VALUE.decode(cell)
         if not isinstance(value, dict):
@@ -151,29 +214,23 @@ class ArraySplitter:
         if (key := json_shapes.wrapper_key(cell.encode())) is None:
             return [Raw(cell)] if value else []
         elements = _ARRAYS.decode(value.pop(key))
-        for name, member in _plain_members({k: _PLAIN.decode(v) for k, v in value.items()}):
-            if _says_more(name, member, len(elements)):
-                raise self._incomplete(batch.locate(row), name)
+        members = {name: _PLAIN.decode(member) for name, member in value.items()}
+        if sign := partial_arrays.sign_in_wrapper(members, len(elements)):
+            raise self._incomplete(batch.locate(row), sign)
         return elements
 
-    def _check_siblings(self, batch: Batch, array: Header, rows: Numbers, lengths: Numbers) -> None:
-        """Look in the object that holds the array, and at keys that start with the array's own."""
-        *holder, key = array.path
-        for header, column in zip(batch.headers, batch.columns, strict=True):
-            if list(header.path[: len(holder)]) != holder or header.path == array.path:
-                continue
-            name = names.snake(header.path[-1])
-            own_name = name.removeprefix(f"{names.snake(key)}_")
-            if (holder or own_name != name) and own_name in (
-                *_TRUE_IF_MORE,
-                *_SET_IF_MORE,
-                *_LENGTH,
-                "done",
-            ):
-                values = column.values.take(arrays.from_numpy(rows)).to_pylist()
-                for row, value, length in zip(rows.tolist(), values, lengths, strict=True):
-                    if _says_more(own_name, value, length):
-                        raise self._incomplete(batch.locate(row), ".".join(header.path))
+    def _refuse_if_partial(
+        self, as_read: Batch, header: Header, column: Column, rows: Numbers, lengths: Numbers
+    ) -> None:
+        """What says that the array is partial counts even if it is excluded."""
+        signs = partial_arrays.signs_beside(header, as_read, self._key.all_arrays, rows, lengths)
+        for row, sign in signs:
+            raise self._incomplete(as_read.locate(row), sign)
+        if header.added or (original := as_read.columns[as_read.headers.index(header)]) is column:
+            return
+        for row in partial_arrays.objects_with_signs(original.values):
+            with suppress(msgspec.DecodeError):
+                self._elements(original.values[row].as_py(), as_read, row)
 
     def _incomplete(self, place: Place, sign: str) -> Refused:
         return Refused(
@@ -203,18 +260,3 @@ class ArraySplitter:
         if names.snake(header.text) not in self._reserved:
             return header
         return header._replace(path=(*header.path[:-1], f"{header.path[-1]}_2"))
-
-
-def _plain_members(members: Mapping[str, object]) -> list[tuple[str, object]]:
-    """With those of inner objects, such as GraphQL's `pageInfo`."""
-    inner = [value for value in members.values() if isinstance(value, dict)]
-    return [*members.items(), *chain.from_iterable(each.items() for each in inner)]
-
-
-def _says_more(name: str, value: object, length: int) -> bool:
-    name, text = names.snake(name), "" if value is None else str(value).lower()
-    if name in _LENGTH:
-        return text.isdecimal() and int(text) > length
-    if name in _SET_IF_MORE:
-        return text not in ("", "false")
-    return (name in _TRUE_IF_MORE and text == "true") or (name, text) == ("done", "false")
