@@ -159,6 +159,17 @@ def test_goods_that_resemble_a_trailer_load(pg, end):
 
 
 @pytest.mark.parametrize(
+    "content", ["base,n,errors\nA,5,0\nC,2,0\nG,4,0\nT,3,0\n", "flag,n,amt\nF,10,5\nT,1,5\n"]
+)
+def test_a_sum_that_any_row_would_match_makes_no_trailer(pg, content):
+    assert pg.load(content).rows_inserted == content.count("\n") - 1
+
+
+def test_goods_with_the_count_and_a_zero_are_not_skipped_unasked(pg):
+    assert "`lines`" in pg.refusal("item,n,damaged\nCar,5,0\nVan,4,0\nTrailer,2,0\n")
+
+
+@pytest.mark.parametrize(
     "end",
     [
         "Total Wine,7\nCar,unknown\nVan,5",

@@ -28,6 +28,12 @@ def sheet(*rows):
         (f"{STOCK},,\nPrepared by:,Ann,\nSignature,______,\n", 2),
         ("Item,Bin,Qty\nNo records found,,\n", 0),
         ("| id | name |\n|:---|-----:|\n| 1 | Ann |\n| 2 | Bo |\n", 2),
+        (f"{STOCK}Page 1,,\n{STOCK}Page 2,,\n", 4),
+        ("Name,City\nAnn,Oslo\nBo,Rome\n\nPage 1,\n", 2),
+        ("Name,City\nAnn,Oslo\nBo,Rome\nPage 1 of 1,\n", 2),
+        ("Account,Current\n\nName,City\nAnn,Oslo\nBo,Rome\n", 2),
+        ("Name,Ann Lee\n\nItem,Colour\nHat,Red\nCap,Blue\n", 2),
+        ("Name,Ann Lee\n\nWas,Farbe\nHut,Rot\nHose,Blau\n", 2),
         ("People\nName,City\nAnn,Oslo\nBo,Rome\n", 2),
     ],
 )
@@ -44,6 +50,10 @@ def test_the_text_around_a_report_is_skipped(pg, content, rows):
         "Rating,Count\nBest,3\nGood,5\nAverage,4\nBelow average,4\nPoor,1\n",
         "Land,Sex,Code,N\nA,F,f,1\nA,M,m,2\nA,Total,,3\nB,F,f,4\nB,M,m,5\nB,Total,,9\nC,F,f,1\n",
         "Part,Views\nPage 1,5\nPage 2,7\n",
+        "Customer,City\nAnn,Oslo\nBo,Rome\nPage 2,\n",
+        "Title,Note\nPage 1,ok\nPage 2,\nPage 3,fine\nPage 4,\n",
+        "Message,Code\nTimeout,5\nDisk full,6\nNo records found,\n",
+        "Field,Width\nName,50\nDate,10\nSignature,\n",
         f"{STOCK}Signature,C,4\n",
         "SKU,Q1-2026\nAB-1,up\nAB-2,down\n",
         "Name,ISO3166\nNorway,NO-0301\nItaly,IT-0058\n",
@@ -69,6 +79,27 @@ def test_rows_that_resemble_such_text_load(pg, content):
 )
 def test_an_odd_header_or_closing_statistics_are_refused_with_good_advice(pg, content, rows):
     assert pg.load(content, **advice(pg.refusal(content))).rows_inserted == rows
+
+
+def test_a_closing_row_that_may_be_a_page_number_or_a_name_is_refused(pg):
+    content = "Name,City,Team\nAnn,Oslo,Red\nBo,Rome,Blue\nPage 2,,\n"
+    assert pg.load(content, **advice(pg.refusal(content))).rows_inserted == 2
+    pg.reset()
+    assert pg.load(content, lines=":4").rows_inserted == 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,city\n\nAnn,Oslo\nBo,Rome\nCy,Bern\n",
+        "People\n\nname,city\n\nAnn,Oslo\nBo,Rome\nCy,Bern\n",
+        "wer,wo\n\nAnn,Oslo\n\nBo,Rome\n\nCy,Bern\n\n",
+        "wer,wo\r\r\nAnn,Oslo\r\r\nBo,Rome\r\r\nCy,Bern\r\r\n",
+    ],
+)
+def test_a_blank_line_under_a_header_of_two_names_loses_no_row(pg, content):
+    pg.load(content)
+    assert pg.rows() == [("Ann", "Oslo"), ("Bo", "Rome"), ("Cy", "Bern")]
 
 
 def test_a_file_that_a_spreadsheet_did_not_split_is_refused(pg):

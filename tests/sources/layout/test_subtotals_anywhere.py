@@ -67,6 +67,11 @@ def test_a_subtotal_is_found_in_a_later_chunk_and_can_be_kept(pg, small_chunks):
         (PAIRS, "Total Wine,7"),
         (PAIRS, "Total,7"),
         (ORDERS, "7,Total Wine,,9"),
+        (ORDERS, "7,Total,,9"),
+        (SHOPS, "Total Care,,2"),
+        (SHOPS, "Colgate Total,,2.50"),
+        (SHOPS, "Total protein,,2\nAda,Oslo,1\nTotal protein,,1.70"),
+        (("film,year,mark\n", "Up,2009,8\nJaws,1975,7\n" * 100), "Total Recall,1990,"),
     ],
 )
 def test_a_company_in_the_middle_is_data(pg, table, rows):

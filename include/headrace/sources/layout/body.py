@@ -17,13 +17,14 @@ from headrace.sources.layout.labels import (
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
 
 _ROWS_COMPARED = 12
+_NO_ROWS = r"no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
 _NOTE_START = (
     r"[*†‡©¹²³]|\(\d+ rows?\b|[(\[]\w[)\]] |\d[).] \w+ \w+ |-{3}|={3}"
     r"|(?i:(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|applied filters|total\b.*)\s*:"
     r"|copyright\b|(?:trailer|eof)\Z|end of (?:report|file|statement|data)"
-    r"|no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
-    r"|signature\Z|(?:generated|exported|downloaded) )"
+    rf"|{_NO_ROWS}|signature\Z|(?:generated|exported|downloaded) )"
 )
+_NOTE_OR_VALUE = rf"(?i)signature|(?:page|seite|p[aá]gina) \d+|{_NO_ROWS}.*"
 _NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
 _SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
 _STATISTIC = r"(?i)m(?:in|ax)\.?|std?\.? ?dev\w*|standard deviation"
@@ -160,6 +161,11 @@ class TableBody:
         ):
             return self.is_set_apart(row) or self.is_misshapen(row)
         return self.is_set_apart(row) or role in (Role.TOTAL, Role.NOTE)
+
+    def may_be_a_value(self, note: Row) -> bool:
+        """Whether a footer's text, such as `Page 2,`, has the place and the form of a value."""
+        is_in_place = note.filled[0] == 0 and self.fits(note) and not self.misplaced_words(note)
+        return is_in_place and re.fullmatch(_NOTE_OR_VALUE, note.label) is not None
 
     def role(self, row: Row, set_apart: bool) -> Role:
         """What `row` is, where `set_apart` says that a blank line or a total ended the data."""

@@ -1,6 +1,7 @@
 """Go through a whole file for rows that are not data: skip the plain ones, and refuse doubt."""
 
 import math
+import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -112,7 +113,9 @@ def _with_trailer(
     ]
     has_count = count_at is not None
     is_right = has_count and _are_sums(figures, body, other_rows, extra.skipped)
-    may_be_goods = trailer.label.lower() in _GOODS and not figures
+    # A row of data easily matches a column of zeros, or the only other row.
+    sums_are_a_sign = rows != 1 and any(re.search("[1-9]", figure) for figure in figures)
+    may_be_goods = trailer.label.lower() in _GOODS and not sums_are_a_sign
     if not is_evident and (not is_right or may_be_goods):
         # Some programs count the header, or the header and the trailer.
         if not is_letter and not {rows, rows + 1, rows + 2}.isdisjoint(counts.values()):

@@ -105,11 +105,28 @@ def _is_header_after_preamble(rows: list[Row], i: int, fullest: int) -> bool:
         return not header.is_prose(below[0]) and not (
             details and too_narrow and not header.after_blank
         )
+    if _is_header_itself(details, header, below):
+        return False
     is_labelled = above.label.endswith(":") and len(above.filled) < len(header.filled)
     set_apart = header.after_blank or above not in details or is_labelled
     if not below:
         return set_apart and not header.has_values and not (details and header.spaced)
     return set_apart and fitting * 2 > len(below)
+
+
+def _is_header_itself(details: list[Row], row: Row, below: list[Row]) -> bool:
+    """Whether the one pair above `row`, a blank line away, is the header of a table of text."""
+    if len(details) != 1 or details[0].has_values or details[0].label.endswith(":"):
+        return False
+    pair = details[0]
+    if pair.filled != row.filled:
+        return False
+    is_double_spaced = bool(below) and all(each.after_blank for each in below)
+    usual_above, usual_here = (sum(map(is_usual_name, each.names)) for each in (pair, row))
+    if is_double_spaced:
+        return usual_above >= usual_here
+    # A detail's label, as in `Name,Ann`, is often a usual name, but its value is not.
+    return usual_above > usual_here and is_usual_name(pair.names[-1])
 
 
 def _may_precede(row: Row, header: Row, after_gap: bool) -> bool:

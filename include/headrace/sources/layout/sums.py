@@ -142,6 +142,13 @@ class ColumnSums:
         """Whether it leaves a column empty that all the rows without a label fill."""
         return not self.always_filled.issubset(row.filled)
 
+    def exceeds_the_data(self, row: Row) -> bool:
+        """Whether a figure is larger than all in its column, as a sum of many usually is."""
+        largest = np.fmax(np.abs(self._lowest), np.abs(self._highest))
+        exceeds = np.abs(self._figures_of(row)) > largest
+        # The wrong decimal mark makes 1.50 into 150, so the smaller reading of a column counts.
+        return bool(exceeds[np.arange(len(largest)), largest.argmin(axis=1)].any())
+
     def sums_of(self, row: Row) -> Sums:
         return Sums(1, np.nan_to_num(self._figures_of(row)))
 

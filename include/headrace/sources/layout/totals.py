@@ -200,13 +200,16 @@ class _Judge:
 
     def _stands_out(self, labelled: LabelledRow) -> bool:
         """Whether a row among the data has a total's shape, although it does not add up."""
-        row, previous = labelled.row, labelled.previous
-        if not self._has_figures(row) or not self._table.lacks_cells(row):
+        row, previous, table = labelled.row, labelled.previous, self._table
+        if not self._has_figures(row) or not table.lacks_cells(row):
             return False
-        if may_name_a_company(row) and row.label != label_of(row):
-            return False  # It has a key, such as a date.
-        names_group = previous is not None and subject_of(row) in previous.names
-        return names_group or names_a_measure(row) or self._table.sums.rows > _MANY_ROWS
+        above = previous.names if previous else []
+        if row.label != label_of(row) and (may_name_a_company(row) or row.names[0] not in above):
+            return False  # It has a key, such as an id, where a subtotal repeats its group's.
+        if subject_of(row) in above or names_a_measure(row):
+            return True
+        # Any product may lack a cell, so a name such as Total Care also needs a total's size.
+        return table.sums.rows > _MANY_ROWS and table.exceeds_the_data(row)
 
     def _exact_sums(self, labelled: LabelledRow) -> int:
         """How many of its figures sum the data since a heading, a total or the table's start."""

@@ -57,6 +57,7 @@ class RowWalk:
         self._inner_total: Row | None = None  # The last one that data has followed.
         self._footer_line: int | None = None  # Of the latest total, or of an odd row under it.
         self._at_top = True
+        self._has_pages = False  # Whether the header has come again.
         self._after_blank = False  # Whether the previous block ended with a blank line.
         self._last_row: Row | None = None
 
@@ -163,7 +164,7 @@ class RowWalk:
         if role is Role.COMMENT:
             skipped[row.line] = "comments"
         elif role is Role.REPEATED_HEADER:
-            skipped[row.line] = "a repeated header"
+            skipped[row.line], self._has_pages = "a repeated header", True
             self._settle_waiting(closes_table=True)
             return
         elif self._at_top and (what := belongs_to_header(row, self._sample, body)):
@@ -229,7 +230,9 @@ class RowWalk:
     def _settle_waiting(self, closes_table: bool) -> None:
         """Without `closes_table`, more data has followed the rows that were waiting."""
         body, found, vouched_for = self._body, self._found, self._sample.selection.has_end
+        follows_data = not self._at_top and not self._has_pages
         for row, role in self._waiting:
+            follows_data = follows_data and role is Role.NOTE and self._may_be_data(row)
             in_values = bool(row.filled[0] in body.misplaced_words(row))
             if role is Role.TOTAL:
                 if closes_table or self._at_top or in_values:
@@ -238,6 +241,9 @@ class RowWalk:
                     self._inner_total = row
             elif vouched_for or role not in (Role.NOTE, Role.ODD):
                 continue
+            elif follows_data:
+                # One empty cell is common in data. With more, the row may be either.
+                found.strays += [row] if closes_table and len(body.lacks(row)) > 1 else []
             elif closes_table and role is Role.NOTE:
                 found.skipped[row.line] = "notes"
             elif body.fits(row) and (closes_table or self._is_heading(row)):
@@ -246,6 +252,11 @@ class RowWalk:
                 is_padded = self._sample.options.short_rows == "pad"
                 (found.strays if is_padded else found.short_headings).append(row)
         self._waiting = []
+
+    def _may_be_data(self, note: Row) -> bool:
+        body = self._body
+        is_title = note.names in self._titles and body.fits(note) and not body.misplaced_words(note)
+        return not body.is_set_apart(note) and (is_title or body.may_be_a_value(note))
 
     def _is_heading(self, row: Row) -> bool:
         """Whether an odd row that data follows is a heading, or a line about the columns."""
