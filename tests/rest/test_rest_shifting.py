@@ -111,10 +111,24 @@ def test_only_a_deletion_in_doubt_costs_a_second_reading(api, pg, has_total, opt
     assert (stored_names(pg) == names(listing)) == ("delete_missing" in options)
 
 
-def test_data_that_never_rests_fails_the_run(api, pg):
+@pytest.mark.parametrize("options", DELETING)
+def test_data_that_never_rests_loads_and_keeps_the_row_of_each_record(api, pg, options):
     listing = Listing(api)
+    listing.load(pg, options)
+    listing.changes = [lambda rows: rows.pop(1)] * 3
+    listing.load(pg, options)
+    # The last two were deleted after a reading had seen them, so they go with the next run.
+    assert stored_names(pg) == sorted([*names(listing), ROWS[2]["name"], ROWS[3]["name"]])
+    listing.load(pg, options)
+    assert stored_names(pg) == names(listing)
+
+
+def test_data_that_never_rests_needs_a_key_if_it_has_no_ids(api, pg):
+    listing = Listing(api, [{"name": row["name"]} for row in ROWS])
     listing.load(pg, DELETING[0])
-    listing.changes = [lambda rows: rows.pop(1)] * 9
+    listing.changes = [lambda rows: rows.pop(1)] * 6
     with pytest.raises(Unavailable, match="went missing in each"):
         listing.load(pg, DELETING[0])
     assert len(stored_names(pg)) == len(ROWS)
+    listing.load(pg, DELETING[1] | {"key": "name"})
+    assert set(names(listing)) < set(stored_names(pg))

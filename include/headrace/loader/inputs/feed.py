@@ -43,7 +43,13 @@ class ApiInput(Input):
         self._file = read()
         deletes = options.mode == "replace" or options.delete_missing
         if deletes and table.exists and self._fetched.may_have_shifted:
-            self._file = missed_records.confirmed(self._file, read, table, options, peek)
+            self._file = missed_records.confirmed(
+                self._file, read, self._has_fetched_all, table, options, peek
+            )
+
+    def _has_fetched_all(self) -> bool:
+        """The stored rows of a skipped item stay, so its earlier records would double them."""
+        return not (isinstance(self._fetched, FetchedItems) and self._fetched.skipped)
 
     def _load_records(
         self,

@@ -5,8 +5,10 @@ total nothing shows that, so a stored row goes only if two readings in a row lac
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,7 +28,7 @@ from headrace.schema import names
 from headrace.schema.table import TableDefinition
 from headrace.sources.files import File
 
-_MOST_READINGS = 4
+_MOST_READINGS = 3
 _MOST_FIELDS_TO_TRY = 4
 _BLOCK_BYTES = 1 << 20
 
@@ -36,23 +38,46 @@ Identity = Mapping[str, str]
 
 
 def confirmed(
-    file: File, read_again: Callable[[], File], table: TableDefinition, options: Options, peek: Peek
+    file: File,
+    read_again: Callable[[], File],
+    can_combine: Callable[[], bool],
+    table: TableDefinition,
+    options: Options,
+    peek: Peek,
 ) -> File:
-    """A reading of the API that has missed no row of the table. `file` is the first."""
+    """Records that leave out no row of the table by mistake. `file` is the first reading.
+
+    `can_combine` says whether the latest reading covers all that an earlier one may have.
+    """
     identity, found = _identify(file, table, options)
     stored = peek(partial(_stored, identity=identity, options=options))
-    in_doubt = stored  # These would go, although no earlier reading has lacked them.
-    for readings in range(1, _MOST_READINGS + 1):
-        if in_doubt is not None and np.isin(in_doubt, found).all():
+    if stored is not None and np.isin(stored, found).all():
+        return file
+    for _ in range(_MOST_READINGS - 1):
+        earlier, found_earlier = file, found
+        found = _fetched(file := read_again(), identity)
+        is_missed = ~np.isin(found_earlier, found)
+        if stored is not None:
+            is_missed &= np.isin(found_earlier, stored)
+        if not is_missed.any():
             return file
-        if readings < _MOST_READINGS:
-            in_doubt = found if stored is None else np.intersect1d(stored, found)
-            found = _fetched(file := read_again(), identity)
-    raise Unavailable(
-        f"Records of {file.name} went missing in each of {_MOST_READINGS} readings. A deletion "
-        "shifts the pages, so rows that still exist might have been deleted with them.",
-        "Try again when the data is at rest, or use the API's `cursor` paging.",
-    )
+    # A busy API never rests. A field that merely differs in all records may change, and so would
+    # let one record pass for two.
+    if not (_is_lasting(identity, options) and can_combine()):
+        raise Unavailable(
+            f"Records of {file.name} went missing in each of {_MOST_READINGS} readings. A deletion "
+            "shifts the pages, so rows that still exist might have been deleted with them.",
+            "Try again when the data is at rest, or use the API's `cursor` paging. If the records "
+            "have no `id`, a merge with a `key` and `delete_missing` works too.",
+        )
+    with earlier.open() as lines, Path(file.path).open("ab") as out:
+        out.writelines(compress(lines, is_missed))
+    return replace(file, status=None)  # The file has a new size.
+
+
+def _is_lasting(identity: Identity, options: Options) -> bool:
+    key = [names.find(name, dict.fromkeys(identity, ())) for name in options.key]
+    return list(identity) in (["id"], ["uuid"]) or (bool(key) and all(key))
 
 
 def _identify(file: File, table: TableDefinition, options: Options) -> tuple[Identity, Numbers]:
