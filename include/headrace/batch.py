@@ -1,7 +1,7 @@
 """What every reader yields: columns of cells whose rows know where they came from."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -92,6 +92,7 @@ class Batch:
     bad: list[BadRow] = field(default_factory=list)
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
+    titles: Sequence[Sequence[str]] = ()  # The rows above the header, in a sheet's first batch.
     fraction: float | None = None
     source: str = "The source"
     origins: Callable[[], RowOrigins] | None = None  # None for rows that are not from a file.

@@ -125,6 +125,8 @@ def test_a_resaved_workbook_is_refused_until_repeated_files_decides(pg):
     [
         (ROWS, [[1, None], [2, "a"]], {}),
         ([], [], {}),
+        ([], ROWS, {}),
+        (ROWS, [ROWS[0], [3, "c"], [4, "d"]], {}),
         (ROWS, ROWS, {"add": {"day": {"from": "file", "match": r"(\d)\.xlsx"}}}),
         (ROWS, ROWS, {"again": True}),
     ],
@@ -133,3 +135,38 @@ def test_workbooks_that_repeat_no_rows_are_new(pg, first, second, options):
     pg.load(workbook(pg, "1.xlsx", first, "Ann"), **options)
     pg.load(workbook(pg, "2.xlsx", second, "Bo"), **options)
     assert len(pg.rows()) == len(first + second)
+
+
+@pytest.mark.parametrize("repeated_files", ["fail", "skip"])
+def test_a_workbook_in_its_place_is_refused_only_if_its_rows_changed(pg, repeated_files):
+    pg.load(workbook(pg, "a.xlsx", [], "Ann"))
+    pg.load(workbook(pg, "a.xlsx", ROWS, "Ann"))
+    pg.load(workbook(pg, "a.xlsx", ROWS, "Carla"), repeated_files=repeated_files)
+    assert pg.load(pg.folder / "a.xlsx").status == "skipped"
+    grown = workbook(pg, "a.xlsx", [*ROWS, [3, "c"]], "Bo")
+    assert "`changed_files`" in pg.refusal(grown, repeated_files=repeated_files)
+    assert numbers(pg) == [1, 2]
+
+
+@pytest.mark.parametrize("second_name", ["a.xlsx", "b.xlsx"])
+def test_the_same_rows_under_another_title_are_new(pg, second_name):
+    for name, title in (("a.xlsx", "Stock on Monday"), (second_name, "Stock on Tuesday")):
+        book = openpyxl.Workbook()
+        for row in [[title], [], ["n", "note"], *ROWS]:
+            book.active.append(row)
+        book.save(pg.folder / name)
+        pg.load(pg.folder / name, changed_files="append")
+    assert len(pg.rows()) == 4
+
+
+@pytest.mark.parametrize("is_one_load", [False, True])
+def test_a_workbook_that_has_grown_under_a_new_name_repeats_no_row(pg, is_one_load):
+    first = workbook(pg, "a.xlsx", ROWS, "Ann")
+    if not is_one_load:
+        pg.load(first)
+    workbook(pg, "b.xlsx", [*ROWS, [3, "c"]], "Bo")
+    workbook(pg, "c.xlsx", [*ROWS, [3, "c"], [4, 0.5]], "Bo")
+    assert "b.xlsx begins with all of" in pg.refusal(pg.folder / "*.xlsx")
+    pg.load(pg.folder / "*.xlsx", repeated_files="skip")
+    assert pg.load(pg.folder / "*.xlsx").status == "skipped"
+    assert numbers(pg) == [1, 2, 3, 4]

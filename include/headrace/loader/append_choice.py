@@ -54,7 +54,7 @@ class AppendChooser:
         if has_moved or (repeated and len(repeated) == len(file.heads)):
             self._choice.update.files += known.entries_for(file)
             return
-        if self._options.changed_files == "fail":
+        if self._options.changed_files == "fail" and not self._is_judged_by_rows(file):
             for version in known.versions_of(file):
                 self._require_no_rows(file, version)
         file.members_left_out = repeated
@@ -62,6 +62,11 @@ class AppendChooser:
             self._choice.files.append(file)
         else:
             self._take(file, values)
+
+    def _is_judged_by_rows(self, file: File) -> bool:
+        """Only once a workbook is read does it show whether it has changed, or was just saved."""
+        is_compared = self._options.repeated_files != "append" and file.is_workbook
+        return is_compared and any(map(known_files.has_rows_digest, self._known.versions_of(file)))
 
     def _take(self, file: File, values: tuple[object, ...]) -> None:
         """Choose the file, and note it as one that later files may repeat."""

@@ -14,7 +14,7 @@ import xxhash
 
 from headrace.arrays import Numbers
 from headrace.errors import Refused
-from headrace.loader.known_files import KnownFiles
+from headrace.loader.known_files import KnownFiles, grown
 from headrace.scratch import Spool
 from headrace.sources.files import HEAD_BYTES, File
 
@@ -78,12 +78,7 @@ class GrownFiles:
             if other := self._by_digest.get(self._with_values(beginning.digest, file)):
                 originals.append(other.name)
             if originals and known.options.repeated_files == "fail":
-                raise Refused(
-                    f"{file.name} begins with all of {originals[0]}, so those rows would be "
-                    "loaded twice.",
-                    "Set `repeated_files` to skip, which loads only the rows after them, or to "
-                    "append if the rows really occur again.",
-                )
+                raise grown(file, originals[0])
             if originals:
                 return beginning.size
         return 0

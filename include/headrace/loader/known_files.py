@@ -289,6 +289,10 @@ def _recorded_heads(file: File) -> list[str]:
     return file.heads
 
 
+def has_rows_digest(entry: LoadedFile) -> bool:
+    return _WORKBOOK in (entry.heads or ())
+
+
 def is_same(file: File, entry: LoadedFile) -> bool:
     """Whether the content is equal once unpacked. Packing a file again gives other bytes."""
     if entry.heads is None:
@@ -324,6 +328,14 @@ def repeated(file: File, original: str, partly: bool = False) -> Refused:
         f"{'A file in ' * partly}{file.name} has the same content as {original}, "
         "so its rows would be loaded twice.",
         "Set `repeated_files` to skip, or to append if the rows really occur again.",
+    )
+
+
+def grown(file: File, original: str) -> Refused:
+    return Refused(
+        f"{file.name} begins with all of {original}, so those rows would be loaded twice.",
+        "Set `repeated_files` to skip, which loads only the rows after them, or to append if the "
+        "rows really occur again.",
     )
 
 

@@ -1,9 +1,10 @@
 """Leave out of an append the rows that the table gets from another file.
 
-Those are the first lines of a file that has grown, and all of a workbook that was saved again.
+Those are the first rows of a file that has grown, and all of a workbook that was saved again.
 Saving a workbook changes its bytes throughout, so it is known by a digest of its rows.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -16,9 +17,10 @@ import xxhash
 from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.batch import Batch, Column, RowOrigins
-from headrace.loader import known_files
+from headrace.loader import known_files, task_appends
 from headrace.loader.known_files import KnownFiles
 from headrace.loader.steps.adding import origins_of
+from headrace.postgres.ledger.state import LoadedFile
 from headrace.sources.files import File
 
 
@@ -42,36 +44,84 @@ class RepeatedRows:
 
     def _without_workbooks(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         met: dict[tuple[object, ...], File] = {}
+        sizes: dict[str, set[int]] = defaultdict(set)  # Of the known sheets, by their first row.
+        for digest in self._loaded:
+            _note_size(digest, sizes)
         for file, group in groupby(batches, lambda batch: self._workbooks.get(batch.source)):
             if file is None:
                 yield from group
                 continue
             sheet = list(group)  # Its reader holds all of a sheet anyway.
-            file.rows_digest = _digest(sheet)
-            values = self._known.values_from(file.locations[0], file)
-            twin = met.setdefault((file.rows_digest, *values), file)
-            if self._checks and any(batch.size for batch in sheet) and self._repeats(file, twin):
-                sheet = [_only(replace(batch, bad=[]), np.arange(0)) for batch in sheet]
-            yield from sheet
+            file.rows_digest = _digest(sheet, sum(batch.size for batch in sheet))
+            yield from self._new_rows(file, sheet, sizes, met) if self._checks else sheet
+            met.setdefault(self._with_values(file.rows_digest, file), file)
+            _note_size(file.rows_digest, sizes)
 
-    def _repeats(self, file: File, twin: File) -> bool:
-        entries = self._known.standing_for(file, self._loaded.get(file.rows_digest, []))
-        originals = [entry.location for entry in entries] + [twin.name] * (twin is not file)
-        is_in_place = not set(originals).isdisjoint(file.locations)
-        if originals and not is_in_place and self._known.options.repeated_files == "fail":
-            raise known_files.repeated(file, originals[0])
-        return bool(originals)
+    def _with_values(self, digest: str, file: File) -> tuple[object, ...]:
+        return digest, *self._known.values_from(file.locations[0], file)
+
+    def _new_rows(
+        self,
+        file: File,
+        sheet: list[Batch],
+        sizes: Mapping[str, set[int]],
+        met: Mapping[tuple[object, ...], File],
+    ) -> list[Batch]:
+        """`met` has the earlier workbooks of this load."""
+        known, options = self._known, self._known.options
+
+        def holders(digest: str) -> list[str]:
+            entries = known.standing_for(file, self._loaded.get(digest, []))
+            twin = met.get(self._with_values(digest, file))
+            return [entry.location for entry in entries] + ([twin.name] if twin else [])
+
+        size = sum(batch.size for batch in sheet)
+        originals = holders(file.rows_digest) if size else []
+        versions = [version for version in known.versions_of(file) if not _had_no_rows(version)]
+        if set(originals).isdisjoint(file.locations):
+            if versions and size and options.changed_files == "fail":
+                raise task_appends.changed(file.name)
+            if originals and options.repeated_files == "fail":
+                raise known_files.repeated(file, originals[0])
+        if originals:
+            return [_only(replace(batch, bad=[]), np.arange(0)) for batch in sheet]
+        # What becomes of a workbook that has grown where it was is for `changed_files` to say.
+        alike = () if versions else sizes.get(file.rows_digest.partition(" ")[0], ())
+        for count in sorted((count for count in alike if 0 < count < size), reverse=True):
+            if originals := holders(_digest(sheet, count)):
+                if options.repeated_files == "fail":
+                    raise known_files.grown(file, originals[0])
+                lines = np.concatenate([origins_of(batch).lines() for batch in sheet])
+                return [_after_lines(batch, {file.name: int(lines[count - 1])}) for batch in sheet]
+        return sheet
 
 
-def _digest(sheet: list[Batch]) -> str:
-    digest = xxhash.xxh3_128(repr(sheet[0].headers).encode())
-    for column in (column for batch in sheet for column in batch.columns):
-        cells = column.values.cast(pa.string())
-        filled = cells.drop_null()
-        digest.update(arrays.present(cells).tobytes())
-        if len(filled):
-            digest.update(arrays.lengths(filled).tobytes())
-            digest.update(arrays.content(filled).data)
+def _digest(sheet: list[Batch], count: int) -> str:
+    """What a sheet of only the first `count` rows is known by: its first row, size and content."""
+    return f"{_hash(sheet, 1)} {count} {_hash(sheet, count)}"
+
+
+def _had_no_rows(entry: LoadedFile) -> bool:
+    return known_files.has_rows_digest(entry) and " 0 " in (entry.heads or [])[-1]
+
+
+def _note_size(digest: str, sizes: dict[str, set[int]]) -> None:
+    first_row, *rest = digest.split()
+    sizes[first_row].update(map(int, rest[:1]))
+
+
+def _hash(sheet: list[Batch], count: int) -> str:
+    # Two days' stock may differ only in the date above the table.
+    digest = xxhash.xxh3_128(repr((sheet[0].titles, sheet[0].headers)).encode())
+    for batch in sheet:
+        for column in batch.columns if count > 0 else ():
+            cells = column.values.slice(0, count).cast(pa.string())
+            filled = cells.drop_null()
+            digest.update(arrays.present(cells).tobytes())
+            if len(filled):
+                digest.update(arrays.lengths(filled).tobytes())
+                digest.update(arrays.content(filled).data)
+        count -= batch.size
     return digest.hexdigest()
 
 

@@ -118,6 +118,7 @@ class _SheetTable:
             )
             if not offset:
                 batch.bad, batch.skipped = list(bad.values()), skipped
+                batch.titles = [row.names for row in sample.rows[:start]]
                 batch.notes = list(extra.notes(self._name, "row"))
                 if self._sheet.is_one_of_several:
                     chosen = quoted(self._sheet.name)
