@@ -7,6 +7,8 @@ import json
 import pandas as pd
 import pytest
 
+import headrace
+
 MERGE = {"mode": "merge", "key": "id"}
 FAMILY = MERGE | {"children": {"lines": "lines"}}
 DELETES = MERGE | {"deleted_when": {"meta.op": "D"}}
@@ -279,3 +281,21 @@ def test_a_refusal_names_a_childs_column_by_its_path(pg, line, options, named):
 def test_a_note_names_a_childs_column_by_its_path(pg):
     report = pg.load(order(1, share="12%"), **FAMILY)
     assert 'column "lines.share"' in str(report)
+
+
+@pytest.mark.parametrize("name", ["lines.card", "lines.data.card"])
+def test_a_key_is_excluded_with_or_without_the_key_of_its_arrays_wrapper(pg, name):
+    def order(id_, quantity):
+        return {"id": id_, "lines": {"data": [{"q": quantity, "card": "SECRET"}]}}
+
+    options = {"exclude": [name], "types": {"lines.q": "int"}, "max_rejects": 1}
+    report = pg.load([order(1, 2), order(2, "x")], **FAMILY, **options)
+    assert pg.sql("table lines") == [(1, 1, 2)]
+    assert report.rows_rejected == 1
+    assert "SECRET" not in ledger(pg)
+    assert not any("does not have" in note for note in report.notes)
+
+
+def test_a_childs_column_that_is_named_without_its_path_is_refused_with_it(pg):
+    with pytest.raises(headrace.Refused, match=r'as in "lines\.q"'):
+        pg.load([{"id": 1, "lines": [{"q": 1}]}], **FAMILY, types={"q": "text"})

@@ -24,7 +24,7 @@ class Layouts:
     """Names the headers of each new layout as a later load would, in time linear in their count."""
 
     def __init__(self, table: TableDefinition, options: Options) -> None:
-        self._table, self._options = table, options
+        self._table, self.options = table, options
         self.by_key: dict[Hashable, SourceLayout] = {}
         self._other_spellings: dict[Header, tuple[Header, ...]] = {}
         # Headers that clean alike, and the first layout to show that they are different columns.
@@ -94,12 +94,12 @@ class Layouts:
     def _assign(self, layout: SourceLayout) -> list[str]:
         columns = [*self._table.columns, *self._clashing_columns, *self.headers_of]
         return assignment.assign(
-            layout.headers, columns, self._remembered, self._options, layout.ordered
+            layout.headers, columns, self._remembered, self.options, layout.ordered
         )
 
     def _refuse_a_shared_column(self, layout: SourceLayout) -> None:
         """The reader of JSON does this itself, since only it sees which keys a record has."""
-        rename, loaded = self._options.rename, self._table.metadata.headers
+        rename, loaded = self.options.rename, self._table.metadata.headers
         renamed = {n for old in rename for n in names.positions_of(old, layout.headers)}
         holders: dict[str, Header] = {}
         for position, header in enumerate(layout.headers):
@@ -116,11 +116,11 @@ class Layouts:
     def _name(self, key: Hashable) -> None:
         layout = self.by_key[key]
         assigned = self._assign(layout)
-        if layout.ordered and not self._options.replaces_table:
+        if layout.ordered and not self.options.replaces_table:
             self._refuse_a_shared_column(layout)
         if layout.ordered:
             assigned = positions.apply_renamed_columns(
-                layout.source, layout.headers, assigned, self._table, self._options
+                layout.source, layout.headers, assigned, self._table, self.options
             )
         self.column_names[key] = dict(zip(layout.headers, assigned, strict=True))
         for header, name in self.column_names[key].items():

@@ -17,9 +17,11 @@ def find_column(
     """The column that an option means by `name`, which must be one of `among` if that is given."""
     found = names.find(name, layouts.headers_of)
     if layouts.headers_of and (found is None or (among is not None and found not in among)):
+        hint = f"Its columns are: {quoted(', '.join(among or layouts.headers_of), 400)}."
+        if option != "key" and (path := next(iter(layouts.options.children), None)):
+            hint += f" A child's column goes by its path, as in {quoted(f'{path}.{name}')}."
         raise Refused(
-            f"`{option}` names the column {quoted(name)}, which the source does not load.",
-            f"Its columns are: {quoted(', '.join(among or layouts.headers_of), 400)}.",
+            f"`{option}` names the column {quoted(name)}, which the source does not load.", hint
         )
     return found or name
 

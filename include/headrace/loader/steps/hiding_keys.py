@@ -41,7 +41,7 @@ def has_key(header: Header, column: Column, name: str) -> bool:
 
 def has_key_in(cell: str, paths: Paths) -> bool:
     try:
-        return _value_without(Raw(cell), paths) is not None
+        return value_without(Raw(cell), paths) is not None
     except (DamagedJson, RecursionError):
         return False
 
@@ -51,7 +51,7 @@ def cells_without(cells: pa.Array, paths: Paths) -> tuple[dict[int, str], list[i
     changed, damaged = {}, []
     for row, cell in enumerate(cells.to_pylist()):
         try:
-            if cell and (kept := _value_without(Raw(cell), paths)) is not None:
+            if cell and (kept := value_without(Raw(cell), paths)) is not None:
                 changed[row] = bytes(kept).decode()
         except (DamagedJson, RecursionError):
             damaged.append(row)
@@ -87,16 +87,16 @@ def _changed(column: Column, changed: dict[int, str], damaged: list[int]) -> Col
     return replace(column, values=with_changes(column.values, changed), json=json, elements=None)
 
 
-def _value_without(value: Raw, paths: Paths) -> Raw | None:
+def value_without(value: Raw, paths: Paths) -> Raw | None:
     """None if the value has none of the keys. What stays keeps its spelling."""
     members = inner_keys.parsed(value, paths)
     if members is None:
         return None
     if isinstance(members, str):
-        text = _value_without(Raw(members), inner_keys.dotted(paths))
+        text = value_without(Raw(members), inner_keys.dotted(paths))
         return None if text is None else Raw(msgspec.json.encode(bytes(text).decode()))
     if isinstance(members, list):
-        new = [_value_without(element, paths) for element in members]
+        new = [value_without(element, paths) for element in members]
         if all(element is None for element in new):
             return None
         pairs = zip(new, members, strict=True)
@@ -105,7 +105,7 @@ def _value_without(value: Raw, paths: Paths) -> Raw | None:
     inner = {
         key: new_member
         for key, member in kept.items()
-        if (rest := below(paths, key)) and (new_member := _value_without(member, rest))
+        if (rest := below(paths, key)) and (new_member := value_without(member, rest))
     }
     if len(kept) == len(members) and not inner:
         return None

@@ -17,7 +17,7 @@ from headrace.arrays import Numbers
 from headrace.batch import BadRow, Batch, Column, Header, Place
 from headrace.errors import Refused, quoted
 from headrace.loader.child_messages import naming_by_path
-from headrace.loader.steps import hiding_keys, partial_arrays
+from headrace.loader.steps import hiding_keys, inner_keys, partial_arrays
 from headrace.loader.steps.array_keys import ArrayColumns, ArrayKey
 from headrace.loader.steps.hiding import without_columns
 from headrace.loader.table_batch import TableBatch
@@ -71,9 +71,8 @@ class ArraySplitter:
         self._flattener = Flattener(hints, hidden.anything)
         self._headers: list[Header] = []
         self._is_mentioned = False  # Some record has had the array, or null in place of its holder.
-        self.excluded_in_values: set[str] = (
-            set()
-        )  # The names found in elements that are no objects.
+        # The excluded names that were found in a wrapper, or in elements that are no objects.
+        self.excluded_in_values: set[str] = set()
 
     def split(self, parent: TableBatch, as_read: Batch) -> Split:
         """`as_read` has the parent's rows before anything was left out of them."""
@@ -198,7 +197,7 @@ class ArraySplitter:
         for row, cell in zip(rows.tolist(), cells.to_pylist(), strict=True):
             try:
                 lists.append(self._elements(cell, batch, row))
-            except msgspec.DecodeError:
+            except (msgspec.DecodeError, inner_keys.DamagedJson):
                 lists.append([])
                 may_hold_keys = "{" in cell or ":" in cell
                 bad[row] = None if self._hidden.anything and may_hold_keys else cell
@@ -213,11 +212,20 @@ class ArraySplitter:
             return value or []
         if (key := json_shapes.wrapper_key(cell.encode())) is None:
             return [Raw(cell)] if value else []
-        elements = _ARRAYS.decode(value.pop(key))
+        elements = _ARRAYS.decode(self._unwrapped(key, value.pop(key)))
         members = {name: _PLAIN.decode(member) for name, member in value.items()}
         if sign := partial_arrays.sign_in_wrapper(members, len(elements)):
             raise self._incomplete(batch.locate(row), sign)
         return elements
+
+    def _unwrapped(self, key: str, array: Raw) -> Raw:
+        """`exclude` may spell out the wrapper's key too, as `lines.data.card` does."""
+        for name in self._hidden.excluded:
+            paths = inner_keys.below({names.snake(name): True}, key)
+            if paths and (kept := hiding_keys.value_without(array, paths)) is not None:
+                array = kept
+                self.excluded_in_values.add(name)
+        return array
 
     def _refuse_if_partial(
         self, as_read: Batch, header: Header, column: Column, rows: Numbers, lengths: Numbers
@@ -229,7 +237,7 @@ class ArraySplitter:
         if header.added or (original := as_read.columns[as_read.headers.index(header)]) is column:
             return
         for row in partial_arrays.objects_with_signs(original.values):
-            with suppress(msgspec.DecodeError):
+            with suppress(msgspec.DecodeError, inner_keys.DamagedJson):
                 self._elements(original.values[row].as_py(), as_read, row)
 
     def _incomplete(self, place: Place, sign: str) -> Refused:
