@@ -70,3 +70,9 @@ def test_a_table_with_a_column_for_the_list_settles_the_doubt(pg, record):
     pg.load(json.dumps(record, indent=1), "b.json")
     first, second = pg.rows()
     assert first == second
+
+
+def test_an_empty_list_in_a_wrapper_is_not_stored_as_a_row(pg):
+    content = json.dumps({"data": {"towns": []}})
+    assert '`records` to "data.towns"' in pg.refusal(content, "a.json")
+    assert pg.load(content, "a.json", records="data.towns").rows_read == 0

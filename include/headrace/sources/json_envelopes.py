@@ -84,7 +84,7 @@ def check_not_a_pair(chunks: list[RecordChunk], path_given: str | None) -> None:
 
 def _path_to_records(value: JsonValue, members: Sequence[Member], above: KeyPath) -> KeyPath | None:
     has_id = any(_is_id(member.key) for member in members)
-    if records := _likely_list(members, has_id, is_nested=bool(above)):
+    if records := _likely_list(members, has_id, above):
         return (*above, records.key)
     if has_id or len(above) == _DEEPEST:
         return None
@@ -97,11 +97,12 @@ def _path_to_records(value: JsonValue, members: Sequence[Member], above: KeyPath
     return None
 
 
-def _likely_list(members: Sequence[Member], has_id: bool, is_nested: bool) -> Member | None:
+def _likely_list(members: Sequence[Member], has_id: bool, above: KeyPath) -> Member | None:
     """The lists of a thing with an id are its own, unless there are two signs to the contrary."""
-    if is_nested and (wrapped := find_wrapped_list(members)) and wrapped.first_item != b"[":
-        # A lone empty list, as in `{"user": {"tags": []}}`, says nothing unless its name does.
-        return wrapped if wrapped.length or re.fullmatch(_LIST, wrapped.name) else None
+    if above and (wrapped := find_wrapped_list(members)) and wrapped.first_item != b"[":
+        # A lone empty list, as in `{"user": {"tags": []}}`, says nothing unless a name does.
+        is_named = re.fullmatch(_LIST, wrapped.name) or re.fullmatch(_HOLDER, snake(above[-1]))
+        return wrapped if wrapped.length or is_named else None
     lists = [member for member in members if member.is_list_of_records]
     named = [member for member in lists if re.fullmatch(_LIST, member.name)]
     candidates = named or [member for member in lists if member.length and not member.is_envelope]
@@ -113,7 +114,7 @@ def _likely_list(members: Sequence[Member], has_id: bool, is_nested: bool) -> Me
     if has_id:
         return records if named and is_described else None
     has_no_fields = all(
-        other.name.endswith("version") or (is_nested and other.opening == b"{") for other in others
+        other.name.endswith("version") or (above and other.opening == b"{") for other in others
     )
     return records if named or is_described or has_no_fields else None
 
