@@ -2,7 +2,7 @@ import pytest
 
 from headrace.postgres import health, history
 from headrace.postgres.history import LoadFilter
-from headrace.postgres.writers import note_on_waiting
+from headrace.postgres.recent_loads import note_on_waiting
 from support.ledgers import Ledger
 
 DAY = 24

@@ -19,7 +19,7 @@ from headrace.postgres import catalog, history, ledger
 from headrace.postgres.connection import Connection, connect
 from headrace.postgres.history import LoadFilter
 from headrace.postgres.ledger.missed import record_missed
-from headrace.postgres.writers import note_on_waiting
+from headrace.postgres.recent_loads import note_on_waiting
 from headrace.report import Report
 from headrace.table_names import split_table
 

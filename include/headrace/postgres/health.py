@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
 from headrace import expectations
-from headrace.postgres import history, writers
+from headrace.postgres import history, recent_loads
 from headrace.postgres.connection import Connection
 from headrace.postgres.history import Load, LoadFilter
 from headrace.postgres.jobs import Job
-from headrace.postgres.writers import RECENT_LOADS, Writer
+from headrace.postgres.recent_loads import RECENT_LOADS, Writer
 from headrace.time_words import ago, rough_length
 
 
@@ -57,7 +57,7 @@ def state_of(load: Load, usual_rows: int | None = None) -> State:
 
 def tables(connection: Connection, selection: LoadFilter) -> list[TableHealth]:
     """Each table of the selected loads, by name. A temporary one must be selected by its name."""
-    return [_judge(its_writers) for its_writers in writers.by_table(connection, selection)]
+    return [_judge(its_writers) for its_writers in recent_loads.by_table(connection, selection)]
 
 
 def shortfalls(
