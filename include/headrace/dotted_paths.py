@@ -85,7 +85,7 @@ def find_in_each(documents: list[Raw], path: str, as_array: Raw | None = None) -
             values = _decoder_for(keys).decode(as_array or b"[%b]" % b",".join(documents))
             for _ in keys:
                 values = [holder and holder.value for holder in values]
-    if None not in values:
+    if all(values) or None not in values:  # The first test is the quicker.
         return values
     return [
         _decode_exactly(find(document, path) or b"null") if value is None else value

@@ -15,6 +15,7 @@ from msgspec import Raw
 
 from headrace.errors import HeadraceError, Refused, Unavailable, UsageError
 from headrace.options import Options
+from headrace.rest.outer_keys import OuterKeys
 
 if TYPE_CHECKING:
     from headrace.batch import Dialect
@@ -56,6 +57,7 @@ class Body(NamedTuple):
     format: BodyFormat = BodyFormat.JSON
     # How each column's cells are spelled, for CSV.
     dialects: "Mapping[str, Dialect]" = MappingProxyType({})
+    records: list[Raw] | None = None  # They are set if the same pass has found them.
 
 
 def check_options(options: Options) -> None:
@@ -71,7 +73,11 @@ def check_options(options: Options) -> None:
 
 
 def read_body(
-    name: str, response: "ApiResponse", options: Options, excerpt: Callable[[bytes], str]
+    name: str,
+    response: "ApiResponse",
+    options: Options,
+    excerpt: Callable[[bytes], str],
+    expected: OuterKeys | None = None,
 ) -> Body:
     if response.status == 204:
         return Body(b"[]", [])
@@ -90,7 +96,7 @@ def read_body(
         if _MARKUP.match(data):
             raise msgspec.DecodeError("it is a web page or XML")
         if stated != "csv":
-            return _json(_as_utf8(data, encoding), stated, headers)
+            return _json(_as_utf8(data, encoding), stated, headers, expected)
         if not data.lstrip().startswith((b"{", b"[")) or not (body := _json_or_none(data)):
             from headrace.rest.as_file import read_csv
 
@@ -130,11 +136,13 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
     return data.strip()
 
 
-def _json(data: bytes, stated: str | None, headers: Message) -> Body:
+def _json(data: bytes, stated: str | None, headers: Message, expected: OuterKeys | None) -> Body:
     try:
         if stated == "ndjson" and not data.startswith(b"["):
             is_in_doubt = headers.get_content_subtype() == "json" and b"\n" not in data
             return _lines(data, BodyFormat.NDJSON_OR_ERROR if is_in_doubt else BodyFormat.NDJSON)
+        if expected and (decoded := expected.decode(data)):
+            return Body(data, decoded[0], records=decoded[1])
         return Body(data, decode_one_level(data))
     except msgspec.DecodeError:
         if data.startswith((b"{", b"[")) and stated != "json":

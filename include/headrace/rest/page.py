@@ -14,6 +14,7 @@ from headrace.rest.body import BodyFormat, decode_one_level, read_body
 from headrace.rest.client import ApiResponse, Client
 from headrace.rest.content import PageContent, RecordFinder
 from headrace.rest.envelope import Fact, facts_among_columns, facts_around, header_facts
+from headrace.rest.outer_keys import OuterKeys
 from headrace.rest.request import ApiRequest, as_text, decode_exactly, encode_exactly
 from headrace.rest.settings import Resource
 from headrace.rest.signs import LINK_HEADER, PagingSigns, is_round, without_doubtful_signs
@@ -49,15 +50,17 @@ class Page:
         resource: Resource,
         finder: RecordFinder,
         client: Client,
+        expected: OuterKeys | None = None,
     ) -> None:
+        """`expected` are the `outer_keys` of an earlier page, which make reading quicker."""
         self.name = name
         self.request = request
         self.response = response
         self.resource = resource
         self._finder = finder
         self._client = client
-        body = read_body(name, response, finder.options, client.excerpt)
-        self.body, self._root, self._format, self.dialects = body
+        body = read_body(name, response, finder.options, client.excerpt, expected)
+        self.body, self._root, self._format, self.dialects, self._items = body
         self._check_success()
 
     def _check_success(self) -> None:
@@ -152,7 +155,7 @@ class Page:
         if self._format is not BodyFormat.JSON:
             return self._content_of_lines()
         keys, text = self._locate_records()
-        value = decode_one_level(text) if keys else self._root
+        value = (self._items or decode_one_level(text)) if keys else self._root
         if value is None or value == {} or self.response.status == 204:
             return PageContent([], keys)
         if isinstance(value, list):
@@ -162,6 +165,15 @@ class Page:
         if isinstance(value, dict):
             return self._finder.in_object(text, keys, self.name)
         raise self.refusal("has no list of records", "Give the list's path in `records`.")
+
+    @property
+    def outer_keys(self) -> OuterKeys | None:
+        """None unless `records` names a list in the body's outermost object."""
+        path, content = self.resource.records, self.content
+        is_plain = self._format is BodyFormat.JSON and isinstance(self._root, dict)
+        if not (is_plain and path in self._root and content.keys == [path] and content.is_list):
+            return None
+        return OuterKeys(tuple(self._root), content.keys[0])
 
     def _content_of_lines(self) -> PageContent:
         path, is_csv = self.resource.records, self._format is BodyFormat.CSV
@@ -209,8 +221,8 @@ class Page:
 
     @cached_property
     def digest(self) -> int:
-        """Equal for pages with the very same records."""
-        return xxhash.xxh3_128_intdigest(bytes(self.content.as_array or b",".join(self.records)))
+        """Equal for pages with the very same records, whatever the spacing between them."""
+        return xxhash.xxh3_128_intdigest(encode_exactly(self.records))
 
     @cached_property
     def first_record(self) -> Mapping[str, Raw]:

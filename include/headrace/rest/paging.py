@@ -13,6 +13,7 @@ from headrace.errors import Refused, Unavailable, quoted
 from headrace.rest.client import ApiResponse, Client
 from headrace.rest.content import RecordFinder
 from headrace.rest.counting_start import SET_START, Start, share_records
+from headrace.rest.outer_keys import OuterKeys
 from headrace.rest.page import Page
 from headrace.rest.pagination import CHECK_PAGINATION, Paging
 from headrace.rest.repeats import RepeatedRecords
@@ -65,14 +66,16 @@ class PageReader:
         self._finder = finder
         self._pool = ThreadPoolExecutor(client.access.concurrency, "headrace-page")
         self._cancelled = threading.Event()
+        self._keys: OuterKeys | None = None  # Those of the last page.
         self._coming: dict[ApiRequest, Future[ApiResponse]] = {}
 
     def read(self, request: ApiRequest, retry_faults: bool = True, number: int = 1) -> Page:
         name = self._client.describe(request) + (f" (page {number:,})" if number > 1 else "")
         response = self._fetch(request, retry_faults)
         self.has_read_a_page = True
-        page = Page(name, request, response, self._resource, self._finder, self._client)
+        page = Page(name, request, response, self._resource, self._finder, self._client, self._keys)
         page.check_has_no_excuse()
+        self._keys = page.outer_keys
         self._note_dialects(page)
         if page.content.is_one_record and isinstance(self._resource.pagination, Paging):
             raise page.refusal("has no list of records", "Give the list's path in `records`.")
