@@ -100,6 +100,9 @@ class Endpoint:
             if tracker and (not reader.may_be_partial or tracker.are_oldest_first(records)):
                 tracker.see(records)
             keep(records)
+        # These leave the cursor alone, since changes to the other records go unseen by then.
+        for records in reader.rereading.missed_records() if reader.rereading else ():
+            keep(records)
         cursor = tracker.to_store() if tracker else None
         return Fetched(
             cursor, reader.if_table_shrinks, reader.shared.dialects, reader.may_have_shifted

@@ -18,6 +18,7 @@ from headrace.rest.page import Page
 from headrace.rest.pagination import CHECK_PAGINATION, Paging
 from headrace.rest.repeats import RepeatedRecords
 from headrace.rest.request import ApiRequest
+from headrace.rest.rereading import Rereading
 from headrace.rest.settings import Resource
 from headrace.rest.tally import PageTally
 from headrace.rest.vocabulary import is_set
@@ -61,6 +62,7 @@ class PageReader:
         self.may_be_partial = False
         self.if_table_shrinks: Refused | None = None
         self.may_have_shifted = False
+        self.rereading: Rereading | None = None  # Set if an incremental load needs one.
         self._client = client
         self._resource = resource
         self._finder = finder
@@ -156,7 +158,11 @@ class _PageWalk:
         self._start = start
         self._tally = PageTally(start.page)
         self._keep_repeats = paging.repeated_records == "keep"
-        self._repeats = RepeatedRecords(track_ids=paging.is_positional and not self._keep_repeats)
+        self._repeats = RepeatedRecords(track_ids=not self._keep_repeats)
+        self._can_shift = False
+        self._rereading = None
+        if start.page.resource.incremental and paging.reread:
+            self._rereading = Rereading(reader, {*_NO_SUCH_PAGE, *paging.end_statuses})
         self._asked: set[int] = set()
         self._lacks_more_flag = bool(paging.more) and not start.page.has(str(paging.more))
 
@@ -170,6 +176,10 @@ class _PageWalk:
             paging = self._paging
             if request is None and tally.pages == 1 and not paging.is_positional:
                 self._doubt_only_page(page)
+            if request and tally.pages == 1:
+                self._learn_whether_pages_shift(page.request, request)
+            if self._rereading and self._can_shift:
+                self._rereading.note(page)
             ahead = paging.requests_ahead(page, tally, self._first, concurrency) if request else []
             self._reader.expect(ahead)
             yield records
@@ -177,8 +187,21 @@ class _PageWalk:
                 break
             page = following
         tally.check_nothing_is_missing()
-        self._reader.may_have_shifted = self._paging.is_positional and tally.may_hide_a_deletion
-        self._repeats.check_none_came_twice(page.name)
+        if self._can_shift:
+            self._judge_shifting(page)
+
+    def _learn_whether_pages_shift(self, first: ApiRequest, second: ApiRequest) -> None:
+        self._can_shift = self._paging.can_shift(first, second)
+        if not self._can_shift:
+            self._repeats.stop_tracking_ids()
+
+    def _judge_shifting(self, last: Page) -> None:
+        may_hide_a_deletion = self._paging.reread and self._tally.may_hide_a_deletion
+        if not self._rereading:
+            self._repeats.check_none_came_twice(last.name)
+            self._reader.may_have_shifted = may_hide_a_deletion
+        elif may_hide_a_deletion or self._repeats.moved_records():
+            self._reader.rereading = self._rereading
 
     def _doubt_only_page(self, page: Page) -> None:
         """A full page without a link is what an API sends that does not page by links at all."""

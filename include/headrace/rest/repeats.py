@@ -34,20 +34,26 @@ class RepeatedRecords:
             if page.ids is None:
                 self._id_hashes = None  # These ids do not tell records apart.
             else:
-                self._id_hashes.extend(_as_numbers(page.ids[skipped:]))
+                self._id_hashes.extend(as_numbers(page.ids[skipped:]))
         return page.records[skipped:]
 
-    def check_none_came_twice(self, name: str) -> None:
-        """A record that moves to a later page pulls another onto a page that was read before."""
+    def stop_tracking_ids(self) -> None:
+        self._id_hashes = None
+
+    def moved_records(self) -> int:
+        """A record that moves to a later page comes twice, and pulls another onto a read page."""
         if not self._id_hashes or self._pages < 2:
-            return
+            return 0
         import numpy as np
 
         hashes = np.frombuffer(self._id_hashes, np.int64)
         hashes.sort()
         repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))
         # If most ids recur, they are no key: each page may be a day, with a record for each sensor.
-        if 0 < repeats < len(hashes) / 2:
+        return repeats if repeats < len(hashes) / 2 else 0
+
+    def check_none_came_twice(self, name: str) -> None:
+        if repeats := self.moved_records():
             raise Unavailable(
                 f"The pages up to {name} repeat {repeats:,} of their ids, so records changed "
                 "places during the run and others may have been missed.",
@@ -56,7 +62,7 @@ class RepeatedRecords:
             )
 
 
-def _as_numbers(ids: list[Any]) -> "array[int]":
+def as_numbers(ids: list[Any]) -> "array[int]":
     try:
         return array("q", ids)
     except (TypeError, OverflowError):
