@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -20,6 +21,7 @@ from headrace.sources.csv_layout import CsvLayout, TableStart, last_filled_line,
 from headrace.sources.csv_parser import ParsedRecords, row_of
 from headrace.sources.formats import Content
 from headrace.sources.layout.blocks import Block, find_suspects
+from headrace.sources.layout.label_search import find_bare_rows
 from headrace.sources.layout.labels import starts_a_line_with_total
 from headrace.sources.layout.selection import Selection
 from headrace.sources.text import Text, gather
@@ -53,7 +55,15 @@ class _CsvTable:
         assert start
         return find_extra_rows(start.layout.sample, start.layout.body, self._blocks)
 
-    def _blocks(self) -> Iterator[Block]:
+    @cached_property
+    def has_unlabelled_subtotals(self) -> bool:
+        """If its rows only lack their names, the first of them shows that, and ends the reading."""
+        from headrace.sources.layout.unlabelled_sums import find_unlabelled_subtotals
+
+        with closing(self._blocks()) as blocks:
+            return bool(find_unlabelled_subtotals(self.layout.body, blocks))
+
+    def _blocks(self) -> Generator[Block, None, None]:
         with self.content.reopened() as text:
             start = read_layout(_prepared(text, self.options), self.options, self.selection)
             assert start
@@ -189,10 +199,16 @@ class _BatchBuilder:
         """The files that may have rows other than data. A clean file is never read twice."""
         if all(piece.table.extra_rows for piece in self._pieces):
             return
-        suspects = find_suspects(self._layout.body, self._records.block())
-        suspected = set(map(self._piece_of, suspects.tolist()))
+        body, block = self._layout.body, self._records.block()
+        suspected = set(map(self._piece_of, find_suspects(body, block).tolist()))
+        bare_rows = block.fitting[find_bare_rows(body, block.columns)]
+        suspected |= {
+            index
+            for index in set(map(self._piece_of, bare_rows.tolist()))
+            if self._pieces[index].table.has_unlabelled_subtotals
+        }
         # Subtotals are known for such only by what follows, so `skip` must look ahead.
-        may_have_subtotals = options.total_rows == "skip" or self._layout.body.subtotals
+        may_have_subtotals = options.total_rows == "skip" or body.subtotals
         for index, piece in enumerate(self._pieces):
             if may_have_subtotals or index in suspected or self._has_odd_edge(piece):
                 yield piece.table

@@ -14,6 +14,7 @@ from headrace.sources.layout.rows import CellKind, Row
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 from headrace.sources.layout.sums import ColumnSums, has_total_labels
 from headrace.sources.layout.totals import Totals, find_totals
+from headrace.sources.layout.unlabelled_sums import find_unlabelled_subtotals
 from headrace.sources.layout.walk import LONGEST_FOOTER, Findings, RowWalk
 
 _KEEP_TOTALS = "To load them as data, set `total_rows` to keep."
@@ -64,6 +65,14 @@ def _settle(
 ) -> ExtraRows:
     extra = ExtraRows(found.skipped, _check_strays(sample, found))
     keeps_totals = sample.options.total_rows == "keep"
+    if found.has_bare_rows and not keeps_totals:
+        subtotals = find_unlabelled_subtotals(body, blocks())
+        # One that closes the table is judged as any total is.
+        if {row.line for row in subtotals} - {row.line for row in found.totals}:
+            if sample.options.total_rows != "skip":
+                problem = "this has no label, but looks like a subtotal of the rows above it"
+                raise sample.refusal(subtotals[0], problem, _SKIP_OR_KEEP, subtotals[:3])
+            extra.skipped |= {row.line: "totals" for row in subtotals}
     may_have_footer = bool(found.under_total) and not sample.selection.has_end
     if (has_labels or found.totals or body.subtotals) and (may_have_footer or not keeps_totals):
         totals = find_totals(body, blocks, found.totals, sample.rows)

@@ -20,7 +20,7 @@ from headrace.sources.layout.labels import TOTAL_WORDS, is_average, label_of, to
 from headrace.sources.layout.rows import CellKind, Row
 
 _MARKS = ".,"  # The decimal mark is not known yet, so every sum is made under both.
-_FLOAT_ERROR = 1e-11  # Of a sum, as a share of it.
+FLOAT_ERROR = 1e-11  # Of a sum, as a share of it.
 _MOST_COLUMNS = 40
 _ENOUGH_REPEATS = 3  # A category is followed no further once it has recurred this often.
 _MOST_SECTIONS = 12  # How many headings back the rows that a total covers may start.
@@ -81,7 +81,7 @@ class ColumnSums:
         }
 
     def add(self, block: Block) -> None:
-        figures = self._read(block)
+        figures = read_figures(self._body, block)
         running = np.zeros((len(figures) + 1, *figures.shape[1:]))
         np.cumsum(np.nan_to_num(figures), axis=0, out=running[1:])
         records = self._labelled_records(block)
@@ -169,7 +169,7 @@ class ColumnSums:
         """Whether it is the sum of some column, in whatever sign, or in cents."""
         figures = np.abs([_numbers(arrays.strings([cell]), mark)[0] for mark in _MARKS])
         sums = np.abs(self.sums.figures)
-        slack = np.array([_rounding(cell, mark) for mark in _MARKS]) + _FLOAT_ERROR * figures
+        slack = np.array([_rounding(cell, mark) for mark in _MARKS]) + FLOAT_ERROR * figures
         return any((np.abs(sums * scale - figures) <= slack).any() for scale in (1, 100))
 
     def count_sums(self, row: Row, sums: Sums) -> int:
@@ -181,7 +181,7 @@ class ColumnSums:
         figures = self._figures_of(row)
         cells = [row.cells[p] if p < len(row.cells) else "" for p in self.positions]
         rounding = np.array([[_rounding(cell, mark) for mark in _MARKS] for cell in cells])
-        slack = rounding.reshape(figures.shape) * min(sums.rows, 4) + _FLOAT_ERROR * np.abs(figures)
+        slack = rounding.reshape(figures.shape) * min(sums.rows, 4) + FLOAT_ERROR * np.abs(figures)
         target = sums.figures
         if is_average(row):
             target = target / sums.rows
@@ -190,7 +190,7 @@ class ColumnSums:
             is_sum &= (self._terms > 1) | (figures == 0)
             # Nor does repeating a figure so vast that the others vanish beside it.
             to_extreme = np.fmin(np.abs(figures - self._highest), np.abs(figures - self._lowest))
-            is_sum &= ~((_FLOAT_ERROR * np.abs(figures) >= 1) & (to_extreme <= 2 * slack))
+            is_sum &= ~((FLOAT_ERROR * np.abs(figures) >= 1) & (to_extreme <= 2 * slack))
         return is_sum
 
     def _figures_of(self, row: Row) -> Numbers:
@@ -198,16 +198,19 @@ class ColumnSums:
         column = arrays.strings(cells)
         return np.stack([_numbers(column, mark) for mark in _MARKS], axis=1)
 
-    def _read(self, block: Block) -> Numbers:
-        figures = np.empty((len(block.fitting), len(self.positions), len(_MARKS)))
-        for index, position in enumerate(self.positions):
-            cells = block.columns[position]
-            # A repeated header has no figures, even if its names hold digits.
-            if header := self._body.header:
-                name = arrays.text(header.cells[position])
-                cells = arrays.only(cells, ~arrays.to_mask(pc.equal(cells, name)))
-            figures[:, index] = np.stack([_numbers(cells, mark) for mark in _MARKS], axis=1)
-        return figures
+
+def read_figures(body: TableBody, block: Block) -> Numbers:
+    """By row, column of numbers and decimal mark, with NaN where there is none."""
+    positions = body.numeric[:_MOST_COLUMNS]
+    figures = np.empty((len(block.fitting), len(positions), len(_MARKS)))
+    for index, position in enumerate(positions):
+        cells = block.columns[position]
+        # A repeated header has no figures, even if its names hold digits.
+        if header := body.header:
+            name = arrays.text(header.cells[position])
+            cells = arrays.only(cells, ~arrays.to_mask(pc.equal(cells, name)))
+        figures[:, index] = np.stack([_numbers(cells, mark) for mark in _MARKS], axis=1)
+    return figures
 
 
 def _rounding(cell: str, mark: str) -> float:

@@ -12,6 +12,7 @@ from headrace.arrays import Numbers
 from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_odd_records
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
+from headrace.sources.layout.label_search import find_bare_rows
 from headrace.sources.layout.labels import TotalLabel, total_label
 from headrace.sources.layout.other_tables import OddRows, TableList, has_data_values
 from headrace.sources.layout.rows import Row
@@ -36,6 +37,7 @@ class Findings:
     under_total: list[Row] = field(default_factory=list)  # They break the columns' types.
     trailer: Row | None = None  # It may state the number of rows, and no data follows it.
     last_data_line: int = 0  # That of the last row that is data and has the columns' types.
+    has_bare_rows: bool = False  # Whether any has only figures, as a subtotal without a label has.
     first_line: int = 0
     last_line: int = 0
     records: int = 0  # How many rows are not blank, whether or not they are data.
@@ -65,6 +67,7 @@ class RowWalk:
         records = np.union1d(block.fitting, block.misfits).astype(int)
         ends_blank = bool(len(block.blanks)) and block.blanks.max() > records.max(initial=-1)
         self._found.records += len(records)
+        self._found.has_bare_rows |= bool(find_bare_rows(self._body, block.columns).any())
         if len(records):
             suspects = set(records.searchsorted(find_odd_records(self._body, block)).tolist())
             suspects.update(self._page_tops(block, records))
