@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from headrace.errors import Refused
-from headrace.loader import known_files, task_appends
+from headrace.loader import file_entries, repeat_refusals, task_appends
 from headrace.loader.grown_files import MOST_BYTES_WITHOUT_ROWS, GrownFiles
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.postgres.ledger.state import LoadedFile
@@ -48,7 +48,7 @@ class AppendChooser:
         if any(t.locations == file.locations and t.contents == file.contents for t in twins):
             return  # This is one URL, signed twice.
         # A copy under another name may still be where it was.
-        namesakes = [e for e in known.copies_of(file) if known_files.has_name_of(file, e)]
+        namesakes = [e for e in known.copies_of(file) if file_entries.has_name_of(file, e)]
         has_moved = known.has_moved(file, namesakes)
         repeated = frozenset[int]() if has_moved else self._repeated_members(file, twins)
         if has_moved or (repeated and len(repeated) == len(file.heads)):
@@ -66,7 +66,7 @@ class AppendChooser:
     def _is_judged_by_rows(self, file: File) -> bool:
         """Only once a workbook is read does it show whether it has changed, or was just saved."""
         is_compared = self._options.repeated_files != "append" and file.is_workbook
-        return is_compared and any(map(known_files.has_rows_digest, self._known.versions_of(file)))
+        return is_compared and any(map(file_entries.rows_digest_of, self._known.versions_of(file)))
 
     def _take(self, file: File, values: tuple[object, ...]) -> None:
         """Choose the file, and note it as one that later files may repeat."""
@@ -82,12 +82,12 @@ class AppendChooser:
         holders = {content: twin.name for twin in twins for content in twin.contents}
         entries = self._known.sharing_content_with(file)
         for entry in entries:
-            holders |= dict.fromkeys(known_files.contents_of(entry), entry.location)
+            holders |= dict.fromkeys(file_entries.contents_of(entry), entry.location)
         if not holders:
             return frozenset()
         whole = holders.get(file.digest)  # Format 1 knows a packed file only as a whole.
         resaved = self._known.resavings_of(file).among(
-            known_files.digests_by_head([*twins, *entries])
+            file_entries.digests_by_head([*twins, *entries])
         )
         contents = [other or own for other, own in zip(resaved, file.contents, strict=True)]
         originals = [holders.get(each, whole) for each in contents]
@@ -97,7 +97,7 @@ class AppendChooser:
             return frozenset()
         original = next(filter(None, originals))
         if self._options.repeated_files == "fail" and original not in file.locations:
-            raise known_files.repeated(file, original.partition("#")[0], partly=bool(others))
+            raise repeat_refusals.repeated(file, original.partition("#")[0], partly=bool(others))
         return repeated
 
     def _require_no_rows(self, file: File, version: LoadedFile) -> None:

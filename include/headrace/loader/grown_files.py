@@ -14,7 +14,8 @@ import xxhash
 
 from headrace.arrays import Numbers
 from headrace.errors import Refused
-from headrace.loader.known_files import KnownFiles, grown
+from headrace.loader import repeat_refusals
+from headrace.loader.known_files import KnownFiles
 from headrace.scratch import Spool
 from headrace.sources.files import HEAD_BYTES, File
 
@@ -78,7 +79,7 @@ class GrownFiles:
             if other := self._by_digest.get(self._with_values(beginning.digest, file)):
                 originals.append(other.name)
             if originals and known.options.repeated_files == "fail":
-                raise grown(file, originals[0])
+                raise repeat_refusals.grown(file, originals[0])
             if originals:
                 return beginning.size
         return 0

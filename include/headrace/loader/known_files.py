@@ -5,22 +5,31 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
 from headrace.errors import Refused
 from headrace.file_parts import FilePart
+from headrace.loader import repeat_refusals
+from headrace.loader.file_entries import (
+    WORKBOOK,
+    contents_of,
+    digests_by_head,
+    has_name_of,
+    is_same,
+    recorded_heads,
+    rows_digest_of,
+    unpacked_locations,
+)
 from headrace.loader.steps.adding import value_from_path
 from headrace.options import Options
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile
-from headrace.sources import Files, finding, packing
+from headrace.sources import Files, finding
 from headrace.sources.files import HEAD_BYTES, File
 from headrace.sources.resaving import Resavings
 
 _FILES_AT_ONCE = 5000
-_WORKBOOK = "workbook"
 
 
 @dataclass
@@ -58,7 +67,11 @@ class KnownFiles:
         locations = {
             each
             for file in files
-            for each in (*file.locations, *_before_packing(file), file.location_in_format_1)
+            for each in (
+                *file.locations,
+                *unpacked_locations(file),
+                file.location_in_format_1,
+            )
         }
         sizes = {file.size for file in files if file.locations and file.is_at_hand}
         for entry in state.files((locations - {""}).union(other_locations), sizes):
@@ -85,7 +98,7 @@ class KnownFiles:
             return self.state.files_with_heads({head for file in files for head in file.heads})
         resavings = list(map(Resavings, files))
         heads = {head for each in resavings for head in each.heads}
-        heads |= {_WORKBOOK for file in files if file.is_workbook}
+        heads |= {WORKBOOK for file in files if file.is_workbook}
         entries, short_contents = self.state.files_with_heads_and_short_contents(
             heads, HEAD_BYTES, {lines for file in files for lines in file.first_lines}
         )
@@ -124,7 +137,7 @@ class KnownFiles:
         if not self._by_location:
             return []
         former = self.at_location(file.location_in_format_1)
-        locations = [*file.locations, *(_before_packing(file) - self._own_locations)]
+        locations = [*file.locations, *(unpacked_locations(file) - self._own_locations)]
         own = [entry for location in locations for entry in self.at_location(location)]
         return own + [entry for entry in former if entry.part is None and entry not in own]
 
@@ -161,7 +174,7 @@ class KnownFiles:
         by_head = self._by_head
         heads = self._resavings[file].heads if file in self._resavings else set(file.heads)
         candidates = [entry for head in sorted(heads) for entry in by_head.get(head, ())]
-        candidates += [e for each in _before_packing(file) for e in self.at_location(each)]
+        candidates += [e for each in unpacked_locations(file) for e in self.at_location(each)]
         own = {*file.contents, *self._resaved_contents(file, candidates)} if candidates else set()
         found = [entry for entry in candidates if not own.isdisjoint(contents_of(entry))]
         for size in (file.size, None):
@@ -195,8 +208,9 @@ class KnownFiles:
     def workbooks(self) -> dict[str, list[LoadedFile]]:
         """The entries of workbooks, by the digest of their rows."""
         found = defaultdict(list)
-        for entry in () if self.is_empty else self._by_head.get(_WORKBOOK, ()):
-            found[(entry.heads or [])[-1]].append(entry)
+        for entry in () if self.is_empty else self._by_head.get(WORKBOOK, ()):
+            if digest := rows_digest_of(entry):
+                found[digest].append(entry)
         return found
 
     def standing_for(self, file: File, entries: list[LoadedFile]) -> list[LoadedFile]:
@@ -220,7 +234,7 @@ class KnownFiles:
     def _require_certain(self, file: File, entries: Iterable[LoadedFile]) -> None:
         if not any(entry.in_doubt for entry in entries):
             return
-        refusal = doubt(self.state, f"the rows of {file.name}")
+        refusal = repeat_refusals.doubt(self.state, f"the rows of {file.name}")
         if self.options.mode != "append":
             raise refusal
         # An append with `again` loads every file that it is given, so it may repeat some rows.
@@ -252,7 +266,7 @@ class KnownFiles:
                 fingerprint=file.fingerprint,
                 size=file.size,
                 contents=file.contents,
-                heads=_recorded_heads(file),
+                heads=recorded_heads(file),
                 part=self.part,
                 place=place,
             )
@@ -278,70 +292,3 @@ class KnownFiles:
             with file.open() as raw:
                 return (*values, *folders) if raw.read(4) == b"PAR1" else values
         return values
-
-
-def _recorded_heads(file: File) -> list[str]:
-    """The file's heads, followed by what else a later load needs to know it by."""
-    if file.rows_digest:
-        return [*file.heads, _WORKBOOK, file.rows_digest]
-    if file.short_size and file.first_lines:
-        return [*file.heads, f"{file.short_size} bytes {file.first_lines[-1]}"]
-    return file.heads
-
-
-def has_rows_digest(entry: LoadedFile) -> bool:
-    return _WORKBOOK in (entry.heads or ())
-
-
-def is_same(file: File, entry: LoadedFile) -> bool:
-    """Whether the content is equal once unpacked. Packing a file again gives other bytes."""
-    if entry.heads is None:
-        return entry.digest == file.digest or [entry.digest] == file.contents
-    return entry.heads[: len(file.heads)] == file.heads and entry.contents == file.contents
-
-
-def contents_of(entry: LoadedFile) -> list[str]:
-    return [entry.digest] if entry.contents is None else entry.contents
-
-
-def digests_by_head(holders: Iterable[LoadedFile | File]) -> dict[str, set[str]]:
-    digests = defaultdict(set)
-    for holder in holders:
-        for head, digest in zip(holder.heads or (), holder.contents or (), strict=False):
-            digests[head].add(digest)
-    return digests
-
-
-def _before_packing(file: File) -> set[str]:
-    packed = (each for each in file.locations if each.endswith(packing.SUFFIXES))
-    return set(map(packing.name_before_packing, packed))
-
-
-def has_name_of(file: File, entry: LoadedFile) -> bool:
-    paths = map(packing.name_before_packing, (file.name, entry.location))
-    return len({PurePosixPath(path).name for path in paths}) == 1
-
-
-def repeated(file: File, original: str, partly: bool = False) -> Refused:
-    original = "that address with other parameters" if original == file.name else original
-    return Refused(
-        f"{'A file in ' * partly}{file.name} has the same content as {original}, "
-        "so its rows would be loaded twice.",
-        "Set `repeated_files` to skip, or to append if the rows really occur again.",
-    )
-
-
-def grown(file: File, original: str) -> Refused:
-    return Refused(
-        f"{file.name} begins with all of {original}, so those rows would be loaded twice.",
-        "Set `repeated_files` to skip, which loads only the rows after them, or to append if the "
-        "rows really occur again.",
-    )
-
-
-def doubt(state: LedgerState, rows: str) -> Refused:
-    return Refused(
-        f"{state.target} has rows, but it was truncated or re-created after {rows} were loaded, "
-        "so it may or may not still hold them.",
-        "If they are gone, set `again` to load them anew. If they are there, set `trust_ledger`.",
-    )

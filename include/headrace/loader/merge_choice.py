@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import inf
 
 from headrace.errors import Refused
-from headrace.loader import file_series, known_files
+from headrace.loader import file_entries, file_series, repeat_refusals
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
 from headrace.sources import locations
@@ -84,7 +84,7 @@ def _is_old_content(file: File, known: KnownFiles, has_rows: Callable[[File], bo
     if known.options.newest:
         return False
     if known.state.files_after(int(_place(copies))) and has_rows(file):
-        raise known_files.repeated(file, copies[0].location.partition("#")[0])
+        raise repeat_refusals.repeated(file, copies[0].location.partition("#")[0])
     return False
 
 
@@ -95,10 +95,10 @@ def _require_later_files(
     present = [entry for file in files for entry in known.versions_of(file)]
     accounted_for = {entry.id for entry in (*present, *choice.update.forgotten_files)}
     # A copy that was skipped shares its original's place, and need not be kept.
-    repeated = {(entry.place, *known_files.contents_of(entry)) for entry in present}
+    repeated = {(entry.place, *file_entries.contents_of(entry)) for entry in present}
     for entry in known.state.files_after(int(place)):
         ours = is_in_pattern(entry.location) and known.part.overlaps(entry.part)
-        is_copy = (entry.place, *known_files.contents_of(entry)) in repeated
+        is_copy = (entry.place, *file_entries.contents_of(entry)) in repeated
         if ours and entry.id not in accounted_for and not is_copy:
             raise Refused(
                 f"{earliest.name} comes before {entry.location}, which was merged already and is "

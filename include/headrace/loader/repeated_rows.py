@@ -17,7 +17,7 @@ import xxhash
 from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.batch import Batch, Column, RowOrigins
-from headrace.loader import known_files, task_appends
+from headrace.loader import file_entries, repeat_refusals, task_appends
 from headrace.loader.known_files import KnownFiles
 from headrace.loader.steps.adding import origins_of
 from headrace.postgres.ledger.state import LoadedFile
@@ -82,15 +82,15 @@ class RepeatedRows:
             if versions and size and options.changed_files == "fail":
                 raise task_appends.changed(file.name)
             if originals and options.repeated_files == "fail":
-                raise known_files.repeated(file, originals[0])
+                raise repeat_refusals.repeated(file, originals[0])
         if originals:
             return [_only(replace(batch, bad=[]), np.arange(0)) for batch in sheet]
         # What becomes of a workbook that has grown where it was is for `changed_files` to say.
-        alike = () if versions else sizes.get(file.rows_digest.partition(" ")[0], ())
+        alike = () if versions else sizes.get(_first_row_and_size(file.rows_digest)[0], ())
         for count in sorted((count for count in alike if 0 < count < size), reverse=True):
             if originals := holders(_digest(sheet, count)):
                 if options.repeated_files == "fail":
-                    raise known_files.grown(file, originals[0])
+                    raise repeat_refusals.grown(file, originals[0])
                 lines = np.concatenate([origins_of(batch).lines() for batch in sheet])
                 return [_after_lines(batch, {file.name: int(lines[count - 1])}) for batch in sheet]
         return sheet
@@ -101,13 +101,19 @@ def _digest(sheet: list[Batch], count: int) -> str:
     return f"{_hash(sheet, 1)} {count} {_hash(sheet, count)}"
 
 
+def _first_row_and_size(digest: str) -> tuple[str, int]:
+    first_row, size, _ = digest.split()
+    return first_row, int(size)
+
+
 def _had_no_rows(entry: LoadedFile) -> bool:
-    return known_files.has_rows_digest(entry) and " 0 " in (entry.heads or [])[-1]
+    digest = file_entries.rows_digest_of(entry)
+    return digest is not None and _first_row_and_size(digest)[1] == 0
 
 
 def _note_size(digest: str, sizes: dict[str, set[int]]) -> None:
-    first_row, *rest = digest.split()
-    sizes[first_row].update(map(int, rest[:1]))
+    first_row, size = _first_row_and_size(digest)
+    sizes[first_row].add(size)
 
 
 def _hash(sheet: list[Batch], count: int) -> str:

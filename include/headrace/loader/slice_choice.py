@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from headrace.errors import Refused
-from headrace.loader import known_files
+from headrace.loader import repeat_refusals
 from headrace.loader.known_files import KnownFiles
 from headrace.loader.writing import SliceChoice
 from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
@@ -60,7 +60,7 @@ class SliceFiles:
         if not copies or repeated_files == "append" or self._options.slice_files == "latest":
             return True
         if repeated_files == "fail" and has_rows(file):
-            raise known_files.repeated(file, copies[0].location)
+            raise repeat_refusals.repeated(file, copies[0].location)
         self.update += self._entries(file, [])
         return False
 

@@ -9,7 +9,7 @@ import msgspec
 
 from headrace.batch import Batch, Column, Dialect
 from headrace.errors import Unavailable
-from headrace.loader import known_files
+from headrace.loader import repeat_refusals
 from headrace.loader.inputs import missed_records
 from headrace.loader.inputs.base import Input, Job, Loaded, Peek
 from headrace.loader.transfer import Transfer
@@ -101,7 +101,7 @@ class FeedInput(ApiInput):
         stored = state.cursors(self._feed.identities)
         cursor = next((stored[key] for key in self._feed.identities if key in stored), None)
         if cursor and cursor.in_doubt:
-            raise known_files.doubt(state, f"the records of {self.name} up to its cursor")
+            raise repeat_refusals.doubt(state, f"the records of {self.name} up to its cursor")
         return cursor.value if cursor else None
 
     def load(self, state: LedgerState, transfer: Transfer) -> Loaded:

@@ -9,7 +9,7 @@ import msgspec
 
 from headrace.batch import Batch
 from headrace.errors import Refused
-from headrace.loader import known_files, merge_choice
+from headrace.loader import file_entries, merge_choice
 from headrace.loader.append_choice import AppendChooser
 from headrace.loader.inputs.base import NO_RECORDS, Input, Job, Loaded, Peek
 from headrace.loader.known_files import FileChoice, KnownFiles
@@ -140,7 +140,7 @@ class FileInput(Input):
         """After an append, the table holds the rows of each version of a file that it was given."""
         versions = known.versions_of(file)
         if self.job.earlier_loads is EarlierLoads.ADDED_TO:
-            versions = [v for v in versions if v.in_doubt or known_files.is_same(file, v)]
+            versions = [v for v in versions if v.in_doubt or file_entries.is_same(file, v)]
         return LedgerUpdate(known.entries_for(file), versions)
 
     def _pattern_keys(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import IO
 import psycopg
 
 from headrace.errors import Refused, quoted
-from headrace.loader import known_files
+from headrace.loader import repeat_refusals
 from headrace.loader.inputs.base import NO_RECORDS, Job, Loaded, Peek
 from headrace.loader.inputs.feed import ApiInput, emptied_meanwhile
 from headrace.loader.inputs.item_slices import ItemSlices, with_loaded_slice_names
@@ -60,7 +60,7 @@ class ForEachInput(ApiInput):
             keys = [self._feed.cursor_key(self._items, item) for item in some]
             stored = state.cursors(keys)
             if any(cursor.in_doubt for cursor in stored.values()):
-                raise known_files.doubt(state, f"the records of {self.name} up to its cursors")
+                raise repeat_refusals.doubt(state, f"the records of {self.name} up to its cursors")
             yield from (stored[key].value if key in stored else None for key in keys)
 
     def load(self, state: LedgerState, transfer: Transfer) -> Loaded:
