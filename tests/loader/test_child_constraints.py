@@ -135,3 +135,34 @@ def test_a_duplicate_is_judged_again_when_an_earlier_parent_falls_later(pg):
     records[0]["email"] = records[1]["email"] = "ann@example.com"
     pg.load(records, max_rejects=3, **FAMILY)
     assert pg.sql("select id from t order by 1") == [(0,), (2,), (4,)]
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_an_appended_parent_does_not_get_the_children_of_a_deleted_one(pg, again):
+    options = {"key": "id", "children": {"a": "a"}}
+    pg.load([{"id": 1, "a": ["x", "y"]}, {"id": 2, "a": ["z"]}], **options)
+    pg.sql("delete from t where id = 1; select pg_stat_force_next_flush()")
+    if again:
+        pg.sql("select pg_stat_reset()")
+    pg.load([{"id": 1, "a": ["new"]}], again=again, **options)
+    assert pg.sql("select parent_id, value from a order by 1") == [(1, "new"), (2, "z")]
+
+
+def test_children_are_not_stranded_by_a_renamed_key(pg):
+    options = {"mode": "merge", "children": {"a": "a"}}
+    pg.load([{"id": 1, "a": ["x", "y"]}], key="id", **options)
+    pg.sql("alter table t rename id to number")
+    options |= {"key": "number", "rename": {"id": "number"}}
+    assert 'no column "parent_number"' in pg.refusal([{"id": 1, "a": ["z"]}], **options)
+    pg.sql("alter table a rename parent_id to parent_number")
+    pg.load([{"id": 1, "a": ["z"]}], **options)
+    assert pg.sql("select * from a") == [(1, 1, "z")]
+
+
+def test_a_merge_needs_the_position_of_a_child_in_a_column_of_any_type(pg):
+    pg.sql("create table t (id int primary key); create table a (parent_id int, value text)")
+    options = {"mode": "merge", "key": "id", "children": {"a": "a"}, "new_columns": "ignore"}
+    assert 'no column "position"' in pg.refusal([{"id": 1, "a": ["x"]}], **options)
+    pg.sql("alter table a add position text")
+    pg.load([{"id": 1, "a": ["x"]}], **options)
+    assert pg.sql("select * from a") == [(1, "x", "1")]

@@ -155,3 +155,19 @@ def test_a_file_that_has_lost_its_rows_is_noticed_beside_others(pg, emptied):
     assert "leave day = 1 empty" in pg.refusal(pattern, **options)
     pg.load(pattern, allow_empty=True, **options)
     assert pg.rows() == [("2", "2")]
+
+
+def test_a_file_that_arrives_beside_a_changed_one_is_later_than_all_before_it(pg, send):
+    steps = [{"b.csv": "2:b"}, {"e.csv": "3:e"}, {"b.csv": "2:B", "d.csv": "3:d"}]
+    for files in [*steps, {"a.csv": "1:a", "e.csv": "2:E"}, {"d.csv": "1:D"}]:
+        send(files, slice_files="latest")
+    assert stored(pg) == "1:a 2:E"
+    assert pg.sql("select count(distinct place) from headrace.files") == [(4,)]
+
+
+def test_an_appended_file_that_has_left_its_slice_is_refused(pg, send):
+    send({"a.csv": "1:a", "b.csv": "2:b"}, mode="append", within=[])
+    assert "rows for day = 2, which no file has" in send({"b.csv": "3:b"}, expect_refusal=True)
+    pg.sql("delete from t where day = 2")
+    send({})
+    assert stored(pg) == "1:a 3:b"

@@ -63,9 +63,10 @@ class ChildWriting:
         if options.within:
             for child in modes[1:]:
                 child.parent_columns = parent_columns(main.plan)
-        # Children that have outlived their parents' table would be there twice after a reload.
+        # Children that have outlived their parents would be there twice after a reload.
+        was_emptied = tables[0].member.state.earlier_rows is EarlierRows.GONE
         self._may_have_orphans = (
-            tables[0].member.state.earlier_rows is EarlierRows.GONE
+            (was_emptied or target.facts.has_had_deletes or options.again)
             and not (options.matches_keys or options.replaces_table)
             and any(child.target.facts.has_pages for child in main.children)
         )

@@ -9,10 +9,9 @@ from psycopg import sql
 from headrace.errors import Refused, quoted
 from headrace.postgres.connection import compose, explain, listed
 from headrace.postgres.modes.base import Mode, RowCounts
-from headrace.postgres.modes.history import VALID_FROM, VALID_TO
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import equal_in
-from headrace.schema.table import TableMetadata
+from headrace.schema.table import VALID_FROM, VALID_TO, TableMetadata
 
 _COMPARISON = re.compile(r"(.+?)\s*(?:[<>=!]=?|<>|\sbetween\s)", re.IGNORECASE | re.DOTALL)
 

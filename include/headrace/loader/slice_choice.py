@@ -17,7 +17,7 @@ from headrace.loader import repeat_refusals
 from headrace.loader.known_files import KnownFiles
 from headrace.loader.writing import SliceChoice
 from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
-from headrace.postgres.slices import SliceName, has_rows_outside
+from headrace.postgres.slices import SliceName, first_other, has_rows_outside
 from headrace.schema import names
 from headrace.sources import locations
 from headrace.sources.files import File
@@ -117,6 +117,7 @@ class SliceFiles:
                 f"{', '.join(self._options.within)}, so its rows would be repeated.",
                 "Give its earlier rows their values, or load all the files once without `within`.",
             )
+        self._refuse_stranded_rows(replaced.union(*slices.values()))
         self._slices_now = {file: slices[file] for file in self.to_read if file not in outside}
         self._gone = gone
         left_out = [
@@ -134,6 +135,19 @@ class SliceFiles:
         if unknown and has_rows_outside(state.transaction, state.target, self._options.within):
             return unknown
         return []
+
+    def _refuse_stranded_rows(self, fed: set[SliceName]) -> None:
+        """A file that was loaded without `within`, and has changed, may have left a slice."""
+        state = self._known.state
+        changed = [f for f in self.to_read if f in self._changed and self._slices_before(f) is None]
+        if self._options.again or not changed or self._gone_files(state.files_after(0)):
+            return
+        if fed and (name := first_other(state.transaction, state.target, fed)):
+            raise Refused(
+                f"{changed[0].name} has changed since it was loaded without `within`. The table "
+                f"has rows for {_shown(name)}, which no file has now, so they may be its old ones.",
+                "Delete those rows if they are, or set `again` to keep them.",
+            )
 
     def _check_may_be_empty(self, file: File, feeders: Mapping[SliceName, list[File]]) -> None:
         """Beside other files with rows, one that was cut short must not pass unnoticed."""

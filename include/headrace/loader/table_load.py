@@ -12,6 +12,7 @@ from headrace.loader.child_messages import ChildPlanner
 from headrace.loader.family import FamilyMember
 from headrace.options import Options
 from headrace.postgres import ddl
+from headrace.postgres.connection import compose
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.deleted_keys import DeletedKeys
 from headrace.postgres.modes import MODES
@@ -50,7 +51,9 @@ class TableLoad:
         self._target = replace(member.state.target, definition=member.state.definition())
         named = {} if self.options.types == "text" else self.options.types
         requested = {column: types[type_name] for column, type_name in named.items()}
-        requested |= dict.fromkeys(member.position_names, BUILT_IN["bigint"])
+        table = self._target.definition
+        positions = (n for n in member.position_names if n not in table.columns or table.is_ours(n))
+        requested |= dict.fromkeys(positions, BUILT_IN["bigint"])
         self.planner = (
             ChildPlanner(self._target.definition, self.options, requested, member.path)
             if member.path
@@ -102,16 +105,39 @@ class TableLoad:
         # The parent's key comes first, as someone who made the table by hand would have it.
         plan.added = sorted(plan.added, key=lambda name: name not in own_key)
         options = self.options
+        if not parent.options.replaces_table:
+            self._require_parent_columns(own_key)
         if parent.options.matches_keys:
             # The rows of each written parent are merged, which leaves the unchanged ones alone.
-            plan.key = [
-                *own_key,
-                *(_find(plan, name) or name for name in self.member.position_names),
-            ]
+            plan.key = [*own_key, *(self._position(plan, n) for n in self.member.position_names)]
             options = msgspec.structs.replace(
                 options, mode="merge", key=plan.key, delete_missing=True, within=own_key
             )
         return MODES[options.mode](self._transaction, self._target, plan, options)
+
+    def _require_parent_columns(self, own_key: list[str]) -> None:
+        """Stored children that lack their parent's key would never be replaced or deleted."""
+        table, state = self._target.definition, self.member.state
+        if not self._target.facts.has_pages or state.earlier_rows is EarlierRows.GONE:
+            return
+        missing = [name for name in own_key if name not in table.columns]
+        any_row = compose("select from {table} limit 1", table=self._target.sql)
+        if missing and self._transaction.rows(any_row):
+            raise Refused(
+                f"The child table {table} has rows, but no column {quoted(missing[0])} to say "
+                "whose they are.",
+                "If the parent's key has a new name, rename this table's column to match. If `key` "
+                "has changed, add that column and fill it, or load everything anew with a replace.",
+            )
+
+    def _position(self, plan: Plan, name: str) -> str:
+        if (found := _find(plan, name) or name) not in plan.columns:
+            raise Refused(
+                f"The child table {self._target} has no column {quoted(name)}, by which a merge "
+                "matches its rows.",
+                "Add that column as a bigint, or set `new_columns` to add.",
+            )
+        return found
 
     def _with_stored_key(self, plan: Plan) -> Plan:
         """A source without records has no columns, yet the rows that it deletes have children."""

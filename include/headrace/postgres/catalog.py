@@ -83,9 +83,12 @@ _FACTS = f"""
               where refobjid = c.oid and classid = 'pg_class'::regclass
                     and pg_has_role(relowner, 'usage')
         ) as sequences,
-        array(select attname from pg_attribute
-              where attrelid = c.oid and (atthasdef or attidentity <> '') and not attisdropped
-        ) as columns_with_defaults,
+        (select coalesce(json_object_agg(attname, pg_get_expr(adbin, adrelid)), '{{{{}}}}')
+         from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+         where attrelid = c.oid and (atthasdef or attidentity <> '') and not attisdropped
+        ) as defaults,
+        exists (select from unnest(family) member where pg_stat_get_tuples_deleted(member) > 0)
+            as has_had_deletes,
         (select coalesce(json_object_agg(attname, attcollation::regcollation::text), '{{{{}}}}')
          from pg_attribute join pg_collation on pg_collation.oid = attcollation
          where attrelid = c.oid and not collisdeterministic and not attisdropped
@@ -134,7 +137,8 @@ class TableFacts(msgspec.Struct, kw_only=True):
     referenced_by: dict[str, int] = {}  # The name and oid of each table with a foreign key to it.
     refers_to_itself: bool = False
     sequences: list[OwnedSequence] = []
-    columns_with_defaults: list[str] = []
+    defaults: dict[str, str | None] = {}  # As SQL, by column. That of an identity is None.
+    has_had_deletes: bool = False  # According to the server's statistics.
     loose_collations: dict[str, str] = {}  # Those under which different texts can be equal.
 
 

@@ -122,6 +122,23 @@ def with_rows(
     return [name for (name,) in transaction.rows(query)]
 
 
+def first_other(
+    transaction: LoadTransaction, target: TargetTable, names: Collection[SliceName]
+) -> SliceName | None:
+    """A slice in which the table has rows, and which is none of these."""
+    stored, columns = target.definition.columns, msgspec.json.decode(next(iter(names)))
+    if not stored.keys() >= columns.keys():
+        return None
+    types = {name: stored[name].type for name in columns}
+    query = compose(
+        "select {name} from (select * from {table} t where not {is_named} limit 1) s",
+        name=_name(types),
+        table=target.sql,
+        is_named=Slices.named(transaction, names, types).hold_the_row,
+    )
+    return next((name for (name,) in transaction.rows(query)), None)
+
+
 def has_rows_outside(transaction: LoadTransaction, target: TargetTable, within: list[str]) -> bool:
     """Whether some row has no value in a column of `within`, and so lies in no slice."""
     wanted = {snake(name) for name in within}

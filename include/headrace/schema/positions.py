@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from headrace.batch import Header
 from headrace.errors import Refused, quoted
 from headrace.options import Options
-from headrace.schema.table import TableDefinition
+from headrace.schema.table import VALID_FROM, VALID_TO, TableDefinition
 
 
 def apply_renamed_columns(
@@ -19,6 +19,8 @@ def apply_renamed_columns(
     if options.renamed_columns == "new":
         return by_name
     by_position = [name for name, column in table.columns.items() if not column.generated]
+    if options.mode == "history":
+        by_position = [name for name in by_position if name not in (VALID_FROM, VALID_TO)]
     if len(by_position) != len(by_name):
         return by_name
     differing = [place for place, name in enumerate(by_name) if name != by_position[place]]

@@ -55,6 +55,7 @@ BUILT_IN = {
     ]
 }
 TEXT = BUILT_IN["text"]
+VALID_FROM, VALID_TO = "valid_from", "valid_to"  # The columns that a history fills itself.
 
 
 @dataclass(frozen=True)

@@ -204,6 +204,10 @@ def invalid_json(place: Place, reason: str) -> InvalidJsonError:
 
 def explain(error: msgspec.DecodeError, data: bytes) -> SyntaxFault:
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
+    # Near the end of the text, msgspec takes half of a surrogate pair for a text that was cut off.
+    if not found and (half := re.search(rb'(\\u[dD][89abAB]..)(?!\\u).{0,4}"', data[-100:])):
+        reason = f"{half[1].decode()} is only half of a character, such as an emoji that was cut"
+        return SyntaxFault(reason, len(data.rstrip()))
     if not found:
         return SyntaxFault("it ends too soon", len(data.rstrip()))
     position = int(found[2])

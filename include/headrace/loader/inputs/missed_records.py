@@ -23,9 +23,8 @@ from headrace.loader.inputs.base import Peek
 from headrace.options import Options
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.state import LedgerState
-from headrace.postgres.modes.history import VALID_TO
 from headrace.schema import names
-from headrace.schema.table import TableDefinition
+from headrace.schema.table import VALID_TO, TableDefinition
 from headrace.sources.files import File
 
 _MOST_READINGS = 3

@@ -103,11 +103,13 @@ class StateWriter:
             select {{table}}, coalesce(place, last_place + ordinality),
                    {_FILE_COLUMNS.removeprefix("place, ")}
             from jsonb_populate_recordset(null::headrace.files, {{entries}}) with ordinality,
-                 (select coalesce(max(place), 0) from headrace.files where table_id = {{table}})
-                 earlier (last_place)
+                 (select greatest(max(place), {{kept_place}}) from headrace.files
+                  where table_id = {{table}}) earlier (last_place)
         """
         if entries:
-            self._queue(template, entries=_encode(entries))
+            # The entry of a changed file has been deleted, and comes back with its place.
+            kept_place = max(entry.place or 0 for entry in entries)
+            self._queue(template, entries=_encode(entries), kept_place=kept_place)
 
     def _save_cursors(self, cursors: Iterable[tuple[str, str | None]]) -> None:
         remove = """delete from headrace.cursors where table_id = {table}

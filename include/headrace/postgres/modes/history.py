@@ -1,6 +1,7 @@
 """Keep each version of a key, with the times from which and until which it was valid."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,20 +11,28 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose, listed
+from headrace.postgres.modes import history_checks, history_versions
 from headrace.postgres.modes.base import Destination, Preparation, RowCounts
 from headrace.postgres.modes.keyed import KeyedMode
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
 from headrace.schema.plan import ColumnPlan, Plan
-from headrace.schema.table import BUILT_IN
+from headrace.schema.table import BUILT_IN, VALID_FROM, VALID_TO
 
-VALID_FROM, VALID_TO = "valid_from", "valid_to"
+# Rows from before the table kept its history have no start. A row that is no later than one of
+# them must not outlast it, so that one then starts at its own time.
+_DATE_EARLIER_ROWS = """
+    update {table} t set valid_from = t.{newest}
+    where valid_from is null and valid_to is null
+          and exists (select from {rows} s where {equal} and s.{newest} <= t.{newest})
+"""
 
 # A change is a row that starts a version, ends one, or corrects the one that starts at its time.
 _FIND_CHANGES = """
     create temporary table {changes} on commit drop as
     select s.*, {time} as "headrace#time", {deletes} as "headrace#ends",
-           coalesce(t.valid_from = {time}, false) as "headrace#corrects"
+           coalesce(t.valid_from = {time}, false) as "headrace#corrects",
+           {first_key} is not null as "headrace#follows"
     from {rows} s left join {table} t on {equal} and {is_comparable}
     where case when {deletes} then {first_key} is not null or not {is_known_deletion}
                else {first_key} is null or {differs} end;
@@ -59,24 +68,9 @@ _CORRECT_VERSIONS = """
     where "headrace#corrects" and not "headrace#ends" and {equal} and valid_from = "headrace#time"
 """
 
-_NEW_VERSIONS = """
-    (select s.*, s."headrace#time" as valid_from, "headrace#next" as valid_to {carried}
-     from {changes} s join {times} t on {equal} and t."headrace#time" = s."headrace#time"
-     {earlier_version}
-     where not ("headrace#corrects" or "headrace#ends") order by {position}) versions
-"""
-
-# These two are joins, since a subquery for each change would read an unindexed table each time.
-_EARLIER_VERSION = """
-    left join (
-        select distinct on (s.{position}) s.{position} as "headrace#change", t.*
-        from {changes} s join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
-        order by s.{position}, valid_from desc nulls last
-    ) earlier on "headrace#change" = s.{position}
-"""
-
 _COUNT_CHANGES = """
     select count(*) filter (where "headrace#ends"), count(*) filter (where not "headrace#ends"),
+           count(*) filter (where "headrace#corrects" and not "headrace#ends"),
            (select count(*) from {changes} s
             where not ("headrace#ends" or "headrace#corrects")
                   and not exists (select from {table} t where {equal} and valid_to is null))
@@ -86,6 +80,19 @@ _COUNT_CHANGES = """
 _COUNT_ENDED = """
     select count(*) from {table} t where exists (
         select from {changes} s where "headrace#ends" and {equal} and valid_to = "headrace#time")
+"""
+
+# A trigger has turned these changes' versions away, or has made them just like the ones before.
+_TURNED_AWAY = """
+    select {position} from {changes} s
+    where not "headrace#ends"
+          and not exists (select from {table} t where {equal} and valid_from = "headrace#time")
+"""
+_MADE_ALIKE = """
+    select {position} from {changes} s
+    join {table} t on {equal} and t.valid_from = "headrace#time"
+    join {table} earlier on {same_key} and earlier.valid_to = "headrace#time"
+    where "headrace#follows" and not {differs}
 """
 
 
@@ -108,7 +115,7 @@ class History(KeyedMode):
                     f"The source has a column {quoted(name)}, which a history fills itself.",
                     "Give it another name in `rename`.",
                 )
-        _refuse_another_clock(target, options)
+        history_checks.refuse_another_clock(target, options)
         plan.metadata.dated_by = options.newest or ""
         bounds = [ColumnPlan(name, time_type) for name in (VALID_FROM, VALID_TO)]
         return plan.with_columns(bounds, target.definition)
@@ -122,6 +129,7 @@ class History(KeyedMode):
                 f"{self.target} has a unique index on its key, so it cannot hold several versions.",
                 "Drop that index or constraint, or keep the history in another table.",
             )
+        history_checks.refuse_open_ends(self.transaction, self.target)
         return super().prepare(copying)
 
     @property
@@ -151,7 +159,27 @@ class History(KeyedMode):
 
     def write(self, rows: RowRange) -> RowCounts:
         transaction, key, newest = self.transaction, self.plan.key, self.options.newest
-        values = self._new_values(rows)
+        counts = Counter[str]()
+        if not rows.has_distinct_keys:
+            superseded = self._remove_superseded(rows, [*key, newest] if newest else key)
+            counts["rows_superseded"] = transaction.rowcount(superseded)
+        if newest and self.target.facts.has_pages:
+            parts = {"table": self.target.sql, "rows": rows.query, "equal": equal_in(key)}
+            transaction.queue(compose(_DATE_EARLIER_ROWS, newest=sql.Identifier(newest), **parts))
+        undo = transaction.mark() if self.target.facts.has_triggers else None
+        written, in_vain = self._write_changes(rows)
+        if undo and in_vain:
+            # Such rows have ended their keys' versions for nothing, so the others go in alone.
+            undo()
+            positions = compose("select unnest({all}::int8[]) as {it}", all=in_vain, it=POSITION)
+            transaction.queue(rows.remove(positions))
+            written, _ = self._write_changes(rows)
+        counts.update(written)
+        return counts
+
+    def _write_changes(self, rows: RowRange) -> tuple[RowCounts, list[int]]:
+        """Also returns the positions of the rows that a trigger has kept from changing anything."""
+        transaction, key, values = self.transaction, self.plan.key, self._new_values(rows)
         changes, times = transaction.temporary_name("changes"), transaction.temporary_name("times")
         parts = {
             "table": self.target.sql,
@@ -161,13 +189,11 @@ class History(KeyedMode):
             "key": listed(key),
             "equal": equal_in(key),
         }
-        version_key = [*key, newest] if newest else key
-        repeated = 0
-        if not rows.has_distinct_keys:
-            repeated = transaction.rowcount(self._remove_superseded(rows, version_key))
         transaction.queue(self._find_changes(rows, self._differs(values), parts))
         self._refuse_respelled_keys(changes)
-        ((ending, starting, inserted),) = transaction.rows(compose(_COUNT_CHANGES, **parts))
+        ((ending, starting, correcting, inserted),) = transaction.rows(
+            compose(_COUNT_CHANGES, **parts)
+        )
         if self.deleted_keys:
             ends = compose('{changes} s where "headrace#ends"', changes=changes)
             transaction.queue(self.deleted_keys.add(ends))
@@ -180,20 +206,39 @@ class History(KeyedMode):
         transaction.queue(
             compose(_FIND_TIMES, deletions=self._times_of_deletions(changes), **parts)
         )
-        removed, _, _, _, ended, _ = transaction.run(
-            compose(undone, **parts),
-            correct if values else "select",
-            compose(_END_VERSIONS, **parts),
-            self._insert_versions(rows, parts),
-            compose(_COUNT_ENDED, **parts),
-            compose("drop table {changes}, {times}", **parts),
+        removed, _ = transaction.run(compose(undone, **parts), correct if values else "select")
+        insert = self._prepare_versions(rows, parts)
+        _, versions, ended = transaction.run(
+            compose(_END_VERSIONS, **parts), insert, compose(_COUNT_ENDED, **parts)
         )
-        return Counter(
-            rows_superseded=repeated + ending,
+        in_vain = []
+        if self.target.facts.has_triggers:
+            in_vain = self._changes_in_vain(
+                values, starting - correcting - versions.rowcount, parts
+            )
+        transaction.queue(compose("drop table {changes}, {times}", **parts))
+        counts = Counter(
+            rows_superseded=ending,
             rows_inserted=inserted,
             rows_updated=starting - inserted,
             rows_deleted=removed.rowcount + ended.rows[0][0],
         )
+        return counts, in_vain
+
+    def _changes_in_vain(
+        self, columns: Iterable[str], not_inserted: int, parts: dict[str, sql.Composable]
+    ) -> list[int]:
+        key = self.plan.key
+        same_key = (compose("earlier.{it} = t.{it}", it=sql.Identifier(name)) for name in key)
+        differs = self._differs({name: sql.Identifier("earlier", name) for name in columns})
+        alike = compose(_MADE_ALIKE, same_key=listed(same_key, " and "), differs=differs, **parts)
+        missing, repeating = self.transaction.run(
+            compose(_TURNED_AWAY, **parts),
+            "select where false" if self.options.newest else alike,  # Each time makes a version.
+        )
+        # If more are missing than were turned away, the rest are there under another key or time.
+        turned_away = missing.rows if len(missing.rows) <= not_inserted else []
+        return [position for (position,) in (*turned_away, *repeating.rows)]
 
     def _find_changes(
         self, rows: RowRange, differs: sql.Composable, parts: dict[str, sql.Composable]
@@ -232,46 +277,19 @@ class History(KeyedMode):
             digest=self.deleted_keys.digest,
         )
 
-    def _insert_versions(self, rows: RowRange, parts: dict[str, sql.Composable]) -> sql.Composed:
-        """A column that these rows lack keeps its value from the version before."""
+    def _prepare_versions(self, rows: RowRange, parts: dict[str, sql.Composable]) -> sql.Composed:
+        """Returns the statement that inserts the new versions."""
         written = [*rows.values, VALID_FROM, VALID_TO]
-        carried = [
-            name
-            for name in {**self.target.definition.columns, **self.plan.columns}
-            if name not in written and name not in self.target.facts.columns_with_defaults
-        ]
-        versions = compose(
-            _NEW_VERSIONS,
-            carried=listed(
-                (compose(", {it}", it=sql.Identifier("earlier", n)) for n in carried), ""
-            ),
-            earlier_version=compose(_EARLIER_VERSION if carried else "", **parts),
-            **parts,
-        )
-        return self._insert([*written, *carried], versions)
+        carried = history_versions.carried_values(self.target, self.plan, written)
+        query: sql.Composable = history_versions.new_versions(carried, parts)
+        if carried and self.target.facts.has_triggers:
+            # A trigger may change a version as it ends, as by clearing a flag `is_current`.
+            kept = self.transaction.temporary_name("versions")
+            template = "create temporary table {kept} on commit drop as {query}"
+            self.transaction.queue(compose(template, kept=kept, query=query))
+            query = compose("table {kept}", kept=kept)
+        source = compose("({query}) versions order by {position}", query=query, position=POSITION)
+        return self._insert([*written, *carried], source)
 
     def finish(self, destination: Destination) -> list[sql.Composed]:
         return self._add_unique_index([*self.plan.key, VALID_FROM])
-
-
-def _refuse_another_clock(target: TargetTable, options: Options) -> None:
-    """Versions that were dated in one way cannot be put in order with those dated in another."""
-    table = target.definition
-    if VALID_FROM not in table.columns or not table.is_ours(VALID_FROM):
-        return
-    stored = table.columns[VALID_FROM].type
-    if not options.newest:
-        is_same = stored.base == "timestamptz"
-    else:
-        newest = table.columns.get(options.newest)
-        is_same = newest is not None and stored.base == newest.type.base
-    earlier = table.metadata.dated_by
-    if earlier is not None and target.facts.has_pages:
-        may_be_renamed = bool(earlier and options.newest) and earlier not in table.columns
-        is_same = is_same and (may_be_renamed or earlier == (options.newest or ""))
-    if not is_same:
-        clock = quoted(options.newest) if options.newest else "the time of a load"
-        raise Refused(
-            f"The versions in {table} were not dated by {clock}, so new ones would not fit in.",
-            "Set `newest` as it was for the earlier loads, or keep this history in another table.",
-        )

@@ -1,0 +1,72 @@
+"""Build a history's new versions, which keep the values of the columns that the source lacks."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from psycopg import sql
+
+from headrace.postgres.catalog import TargetTable
+from headrace.postgres.connection import compose, listed
+from headrace.schema.plan import Plan
+
+_NEW_VERSIONS = """
+    select s.*, s."headrace#time" as valid_from, "headrace#next" as valid_to {carried}
+    from {changes} s join {times} t on {equal} and t."headrace#time" = s."headrace#time"
+    {earlier_version}
+    where not ("headrace#corrects" or "headrace#ends")
+"""
+
+# This is a join, since a subquery for each change would read an unindexed table each time.
+_EARLIER_VERSION = """
+    left join (
+        select distinct on (s.{position}) s.{position} as "headrace#change",
+               coalesce(valid_to >= "headrace#time", true) as "headrace#adjoins", t.*
+        from {changes} s join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
+        order by s.{position}, valid_from desc nulls last
+    ) earlier on "headrace#change" = s.{position}
+"""
+
+# A literal and its casts, as Postgres prints them.
+_CONSTANT = (
+    r"""\(*(?:'(?:[^']|'')*'|[\d.]+|true|false|ARRAY\[\])(?:\)|::[\w ."\[\]]+(?:\([\d,]+\))?)*"""
+)
+
+
+def carried_values(
+    target: TargetTable, plan: Plan, written: Collection[str]
+) -> dict[str, sql.Composable]:
+    """For each other column, its value in a new version, given the version `earlier`."""
+    table, defaults = target.definition, target.facts.defaults
+    unique = {name for key in target.facts.unique_keys for name in key}
+    loaded_before = set(table.metadata.headers.values()) - unique
+    values: dict[str, sql.Composable] = {}
+    for name in {**table.columns, **plan.columns}:
+        if name in written or (name in table.columns and table.columns[name].generated):
+            continue
+        earlier = sql.Identifier("earlier", name)
+        if name not in defaults:
+            values[name] = earlier
+        # Any other default, such as a serial number or the time, is there for each version anew.
+        elif (default := defaults[name]) and (
+            name in loaded_before or re.fullmatch(_CONSTANT, default)
+        ):
+            template = 'case when "headrace#adjoins" then {earlier} else ({default})::{type} end'
+            column_type = sql.SQL(table.columns[name].type.sql)
+            values[name] = compose(
+                template, earlier=earlier, default=sql.SQL(default), type=column_type
+            )
+    return values
+
+
+def new_versions(
+    carried: Mapping[str, sql.Composable], parts: Mapping[str, sql.Composable]
+) -> sql.Composed:
+    """A query of the changes that start a version, each with its bounds and carried values."""
+    columns = (
+        compose(", {value} as {name}", value=value, name=sql.Identifier(name))
+        for name, value in carried.items()
+    )
+    earlier_version = compose(_EARLIER_VERSION if carried else "", **parts)
+    return compose(
+        _NEW_VERSIONS, carried=listed(columns, ""), earlier_version=earlier_version, **parts
+    )
