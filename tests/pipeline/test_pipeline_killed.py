@@ -48,5 +48,5 @@ def test_a_killed_run_leaves_rows_and_cursors_for_the_next_to_finish(api, dsn, d
         assert run() == -9
         assert stored() == [("a", 0), ("b", 0)]
     fatal_request = 0
-    assert (run(), len(server.asked)) == (0, 4)
+    assert (run(), len(server.asked)) == (0, 8)  # Each shop has two pages, read twice.
     assert stored() == [(shop, n) for shop in "ab" for n in range(5)]

@@ -3,7 +3,7 @@
 import pytest
 
 from headrace import Unavailable
-from rest.api_server import Reply, open_feed
+from rest.api_server import Reply, fetch, open_feed
 
 INCREMENTAL = {"field": "at", "param": "since"}
 MERGE = {"mode": "merge", "key": "id"}
@@ -13,6 +13,7 @@ PAGINGS = {
     "link to a page": {"type": "link_header"},
     "link to an offset": {"type": "next_url", "path": "next"},
     "offset as a token": {"type": "cursor", "param": "offset", "path": "next_offset"},
+    "count as a token": {"type": "cursor", "param": "cursor", "path": "next_offset"},
 }
 
 
@@ -28,7 +29,7 @@ class Listing:
         self.server, self._link, self._has_total = api(self._answer), link, has_total
 
     def _answer(self, asked):
-        start = int(asked.query.get("offset", (asked.page - 1) * 5))
+        start = int(asked.query.get("offset") or asked.query.get("cursor") or (asked.page - 1) * 5)
         if start == 10 and self.changes:
             self.changes.pop(0)(self.rows)
         rows = [row for row in self.rows if row["at"] >= asked.query.get("since", "")]
@@ -53,6 +54,11 @@ def delete(rows):
     del rows[1]
 
 
+def delete_and_add(rows):
+    del rows[1]
+    rows.append(record(24))
+
+
 def move_to_the_end(rows):
     rows.append(rows.pop(1) | {"at": "2024-02-01"})
 
@@ -69,6 +75,35 @@ def test_the_hidden_record_is_loaded(api, pg, paging, change, has_total):
     listing = Listing(api, change, has_total=has_total)
     listing.load(pg, paging)
     assert stored_ids(pg) == list(range(1, 24))
+
+
+@pytest.mark.parametrize("paging", PAGINGS.values(), ids=PAGINGS)
+def test_a_steady_total_proves_nothing(api, pg, paging):
+    Listing(api, delete_and_add, has_total=True).load(pg, paging)
+    assert stored_ids(pg) == list(range(1, 25))
+
+
+@pytest.mark.parametrize(
+    ("link", "requests"),
+    [
+        ("/x/page/2", 4),
+        ("?after=YXJyYXljb25uZWN0aW9uOjE%3D", 4),
+        ("?$skip=2", 4),
+        ("?cursor=2", 4),
+        ("?id=8&state=all&page=2", 4),
+        ("?since_id=2", 2),
+        ("?after_id=2", 2),
+        ("?cursor=77", 2),
+        ("?cursor=b2Zmc2V0", 2),
+    ],
+)
+def test_which_links_count_their_pages(api, link, requests):
+    first = {"data": [record(1), record(2)], "next": link}
+    server = api(
+        lambda asked: first if asked.target == "/" else {"data": [record(3)], "next": None}
+    )
+    fetch(server.url, pagination={"type": "next_url"}, incremental=INCREMENTAL)
+    assert len(server.asked) == requests
 
 
 def test_a_history_gets_one_version_of_each_record(api, pg):
@@ -123,7 +158,7 @@ def test_pages_that_have_gone_end_the_second_reading(api, pg):
     [
         ({}, {}, 10),
         ({}, {"reread": False}, 5),
-        ({"has_total": True}, {}, 5),
+        ({"has_total": True}, {}, 10),
         ({"link": "page={page}&after=Y3Vy{page}"}, {}, 5),
     ],
 )

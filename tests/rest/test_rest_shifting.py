@@ -2,8 +2,9 @@
 
 import pytest
 
-from headrace import Unavailable
-from rest.api_server import ROWS, open_feed
+from headrace import Refused, Unavailable
+from headrace.rest.request import ApiRequest
+from rest.api_server import ROWS, Reply, open_feed, records, replies
 
 PAGINGS = [{"type": "page", "start": 1}, {"type": "offset", "start": 0}]
 DELETING = [
@@ -101,9 +102,9 @@ def test_a_total_that_a_new_record_has_made_up_proves_nothing(api, pg):
 
 @pytest.mark.parametrize(
     ("has_total", "options", "requests"),
-    [(False, DELETING[1], 12), (True, DELETING[1], 6), (False, {"mode": "merge", "key": "id"}, 6)],
+    [(False, DELETING[1], 12), (True, DELETING[1], 12), (False, {"mode": "merge", "key": "id"}, 6)],
 )
-def test_only_a_deletion_in_doubt_costs_a_second_reading(api, pg, has_total, options, requests):
+def test_only_a_deletion_costs_a_second_reading(api, pg, has_total, options, requests):
     listing = Listing(api, has_total=has_total)
     listing.load(pg, options)
     del listing.rows[1]
@@ -132,3 +133,29 @@ def test_data_that_never_rests_needs_a_key_if_it_has_no_ids(api, pg):
     assert len(stored_names(pg)) == len(ROWS)
     listing.load(pg, DELETING[1] | {"key": "name"})
     assert set(names(listing)) < set(stored_names(pg))
+
+
+@pytest.mark.parametrize(("key", "totals"), [("id", (None, None)), ("n", (3, 4))])
+def test_a_pushed_record_is_known_whatever_the_order_of_its_keys(api, key, totals):
+    pages = [[{key: 1, "v": 0}, {key: 2, "v": 0}], [{"v": 0, key: 2}, {key: 3, "v": 0}], []]
+    bodies = [{"data": page, "total": totals[bool(n)]} for n, page in enumerate(pages)]
+    found = records(api(replies(*bodies)).url, pagination=PAGINGS[0], concurrency=1)
+    assert [record[key] for record in found] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("second", [ROWS[5:7], {"results": ROWS[5:7]}])
+def test_records_at_another_place_do_not_pass_for_an_empty_page(api, second):
+    server = api(replies({"data": ROWS[:5]}, second))
+    with pytest.raises(Refused, match="but records elsewhere"):
+        records(server.url, pagination=PAGINGS[0], records="data", records_optional=True)
+
+
+def test_a_later_csv_page_may_have_another_column(api):
+    pages = [b"id,v\n1,a\n2,b\n", b"id,w,v\n3,z,c\n", b"id,v\n"]
+    server = api(replies(*(Reply(page, headers={"Content-Type": "text/csv"}) for page in pages)))
+    assert records(server.url, pagination=PAGINGS[0])[-1] == {"id": "3", "w": "z", "v": "c"}
+
+
+def test_a_request_without_a_position_has_no_null_in_its_place():
+    request = ApiRequest("http://127.0.0.1/", "POST", b'{"size":5}')
+    assert request.with_param("body:page", None).body == b'{"size":5}'

@@ -195,6 +195,8 @@ class Page:
             return [], Raw(self.body)
         if found := dotted_paths.locate(self._root, path):
             return found
+        if self._has_other_records():
+            raise self.refusal(f"has no {quoted(path)}, but records elsewhere", "Check `records`.")
         if self.resource.records_optional:
             return [path], Raw(b"null")
         raise self.refusal(
@@ -202,6 +204,15 @@ class Page:
             "Check `records`. If the API leaves it out when there are none, "
             "set `records_optional`.",
         )
+
+    def _has_other_records(self) -> bool:
+        """Whether the body is plainly a list of records, or a wrapper around one."""
+        from headrace.sources import json_shapes  # It brings in Arrow, which DAG files do not need.
+
+        if isinstance(self._root, list):
+            return bool(self._root)
+        key = json_shapes.wrapper_key(bytes(self.body))
+        return key is not None and bool(dotted_paths.members(self._root[key]))
 
     @property
     def records(self) -> list[Raw]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import starmap
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 from urllib.parse import urljoin
 
@@ -14,7 +13,7 @@ from headrace.errors import Refused, quoted
 from headrace.rest import counting_start, links
 from headrace.rest.counting_start import ReadAt, Start
 from headrace.rest.request import ApiRequest, origin, query_parts, with_missing_params
-from headrace.rest.vocabulary import Meaning, as_count, is_page_token, is_position, words_of
+from headrace.rest.vocabulary import Meaning, as_count
 from headrace.validation import Strict
 
 if TYPE_CHECKING:
@@ -63,17 +62,6 @@ class Paging(Strict, kw_only=True, frozen=True, tag_field="type"):
     ) -> ApiRequest | None:
         """The request for the page after `page`, which `tally` has counted, or None at the end."""
         raise NotImplementedError
-
-    def can_shift(self, first: ApiRequest, second: ApiRequest) -> bool:
-        """Pages that are asked for by their position shift when the data changes.
-
-        A link or a token may be a position too, as the first two requests show.
-        """
-        if self.is_positional:
-            return True
-        changed = set(second.parameters()) - set(first.parameters())
-        named = [(words_of(name), value) for name, value in changed]
-        return any(starmap(is_position, named)) and not any(starmap(is_page_token, named))
 
     def requests_ahead(
         self, page: "Page", tally: "PageTally", first: ApiRequest, most: int

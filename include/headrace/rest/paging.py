@@ -20,6 +20,7 @@ from headrace.rest.repeats import RepeatedRecords
 from headrace.rest.request import ApiRequest
 from headrace.rest.rereading import Rereading
 from headrace.rest.settings import Resource
+from headrace.rest.shifting import can_shift
 from headrace.rest.tally import PageTally
 from headrace.rest.vocabulary import is_set
 from headrace.sources.web.failures import HttpRefused
@@ -177,7 +178,7 @@ class _PageWalk:
             if request is None and tally.pages == 1 and not paging.is_positional:
                 self._doubt_only_page(page)
             if request and tally.pages == 1:
-                self._learn_whether_pages_shift(page.request, request)
+                self._learn_whether_pages_shift(page, request)
             if self._rereading and self._can_shift:
                 self._rereading.note(page)
             ahead = paging.requests_ahead(page, tally, self._first, concurrency) if request else []
@@ -190,8 +191,8 @@ class _PageWalk:
         if self._can_shift:
             self._judge_shifting(page)
 
-    def _learn_whether_pages_shift(self, first: ApiRequest, second: ApiRequest) -> None:
-        self._can_shift = self._paging.can_shift(first, second)
+    def _learn_whether_pages_shift(self, first: Page, second: ApiRequest) -> None:
+        self._can_shift = can_shift(self._paging, first, second)
         if not self._can_shift:
             self._repeats.stop_tracking_ids()
 
@@ -200,7 +201,7 @@ class _PageWalk:
         if not self._rereading:
             self._repeats.check_none_came_twice(last.name)
             self._reader.may_have_shifted = may_hide_a_deletion
-        elif may_hide_a_deletion or self._repeats.moved_records():
+        elif may_hide_a_deletion:
             self._reader.rereading = self._rereading
 
     def _doubt_only_page(self, page: Page) -> None:
@@ -284,7 +285,8 @@ class _PageWalk:
         if not self._start.is_proven and share_records(first, page):
             raise Refused(f"{page.name} repeats records of {first.name}.", SET_START)
         names, first_names = page.first_record.keys(), first.first_record.keys()
-        if page.content.has_header_row and names and first_names and names != first_names:
+        # A later page may have more columns or fewer, but a row of data has other cells altogether.
+        if page.content.has_header_row and not (names <= first_names or names >= first_names):
             raise page.refusal(
                 "does not begin with the column names of the first page",
                 "If no page has names, set `header` to none.",

@@ -7,6 +7,7 @@ from msgspec import Raw
 
 from headrace.errors import Unavailable
 from headrace.rest.page import Page
+from headrace.rest.request import decode_exactly
 
 
 class RepeatedRecords:
@@ -40,20 +41,17 @@ class RepeatedRecords:
     def stop_tracking_ids(self) -> None:
         self._id_hashes = None
 
-    def moved_records(self) -> int:
-        """A record that moves to a later page comes twice, and pulls another onto a read page."""
+    def check_none_came_twice(self, name: str) -> None:
+        """A record that moves to a later page pulls another onto a page that was read before."""
         if not self._id_hashes or self._pages < 2:
-            return 0
+            return
         import numpy as np
 
         hashes = np.frombuffer(self._id_hashes, np.int64)
         hashes.sort()
         repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))
         # If most ids recur, they are no key: each page may be a day, with a record for each sensor.
-        return repeats if repeats < len(hashes) / 2 else 0
-
-    def check_none_came_twice(self, name: str) -> None:
-        if repeats := self.moved_records():
+        if 0 < repeats < len(hashes) / 2:
             raise Unavailable(
                 f"The pages up to {name} repeat {repeats:,} of their ids, so records changed "
                 "places during the run and others may have been missed.",
@@ -75,13 +73,16 @@ def _overlap(previous: Page, page: Page) -> int:
     A record added during the run pushes others onto the next page. Equal records can also be
     separate ones, so it takes an id or a changed total to show that they are not.
     """
-    if not page.records or page.records[0] not in previous.records:
+    if not (page.records and previous.records):
         return 0
-    if page.total in (previous.total, None) and page.ids is None:
+    if page.total in (previous.total, None) and not _may_repeat_an_id(previous, page):
         return 0
-    for start, record in enumerate(previous.records):
-        if record == page.records[0]:
-            tail = previous.records[start:]
-            if tail == page.records[: len(tail)]:
-                return len(tail)
-    return 0
+    # They are decoded, since a record's keys may come in another order the second time.
+    earlier, later = (list(map(decode_exactly, each.records)) for each in (previous, page))
+    starts = (start for start, record in enumerate(earlier) if record == later[0])
+    sizes = (len(earlier) - start for start in starts)
+    return next((size for size in sizes if earlier[-size:] == later[:size]), 0)
+
+
+def _may_repeat_an_id(previous: Page, page: Page) -> bool:
+    return page.ids is not None and (previous.ids is None or page.ids[0] in previous.ids)

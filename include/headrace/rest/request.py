@@ -9,6 +9,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urlsplit
 
 import msgspec
+from msgspec import Raw
 
 from headrace import dotted_paths
 from headrace.errors import UsageError
@@ -32,8 +33,11 @@ class ApiRequest:
         if not param.startswith("body:"):
             return replace(self, url=with_query(self.url, {param: value}))
         body = decode_exactly(self.body or b"{}")
+        path = param.removeprefix("body:")
+        if value is None and dotted_paths.find(Raw(self.body or b"{}"), path) is None:
+            return self
         try:
-            dotted_paths.put(body, param.removeprefix("body:"), value)
+            dotted_paths.put(body, path, value)
         except LookupError as error:
             raise UsageError(
                 f'`param` leads through "{error.args[0]}", which is no object or item in `body`.'

@@ -31,25 +31,20 @@ class PageTally:
         self._last = first
         self._page_count: int | None = None
         self._first_is_all = False
-        self._total_has_fallen = False
 
     def add(self, page: Page, kept: int, page_count: int | None) -> None:
         """Count a page, of whose records `kept` were no repeats."""
         self.pages += 1
         self.received += len(page.records)
         self._kept += kept
-        if page.records and (page.total or 0) < (self._last.total or 0):
-            self._total_has_fallen = True
         self._last, self._page_count = page, page_count
         if self.pages == 1:
             self._first_is_all = self.is_complete
 
     @property
     def may_hide_a_deletion(self) -> bool:
-        """A total shows that a record was missed, unless a new record has made up the number."""
-        if self.pages == 1 or (self._first_is_all and self.received == self._first_size):
-            return False
-        return self._promised is None or self._total_has_fallen
+        """Even a steady total does not rule one out, since a new record may make up the number."""
+        return self.pages > 1 and not (self._first_is_all and self.received == self._first_size)
 
     @property
     def is_complete(self) -> bool:

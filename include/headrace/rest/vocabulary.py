@@ -111,16 +111,15 @@ def is_page_size(words: Words) -> bool:
     return words <= _KNOWN and bool(words & (_SIZES | _COUNTS | {"rows", "results"}))
 
 
-def is_position(words: Words, value: str) -> bool:
-    """Whether a request's parameter counts pages or records, as `page=2` and `$skip=100` do."""
+def is_position(words: Words) -> bool:
+    """Whether a request's parameter of this name counts pages or records, as `$skip` does."""
     is_page = words in PAGE_NUMBERS or words - {"index", "num", "no"} == {"page"}
-    is_offset = words in OFFSETS or "offset" in words
-    return (is_page or is_offset) and as_count(value) is not None
+    return is_page or words in OFFSETS or "offset" in words
 
 
-def is_page_token(words: Words, value: str) -> bool:
-    """Whether a request's parameter marks a place among the records, as `after=Y3Vy` does."""
-    return bool(words & (_TOKENS | _WEAK_TOKENS)) and not is_position(words, value)
+def may_be_token(words: Words) -> bool:
+    """Whether a request's parameter of this name may mark a place among the records."""
+    return bool(words & (_TOKENS | {"token", "after"}))
 
 
 def other_words(words: Words) -> Words:

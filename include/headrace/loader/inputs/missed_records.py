@@ -1,7 +1,7 @@
 """Read an API again before a load deletes a row on the word of pages that may have shifted.
 
-A record that is deleted during the paging pulls another onto a page that has been read. Without a
-total nothing shows that, so a stored row goes only if two readings in a row lack it.
+A record that is deleted during the paging pulls another onto a page that has been read. Often
+nothing shows that, so a stored row goes only if two readings in a row lack it.
 """
 
 from collections.abc import Callable, Iterable, Mapping
