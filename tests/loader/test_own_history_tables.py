@@ -97,6 +97,7 @@ def test_rows_from_before_the_history_count_by_their_own_time(pg, row, versions)
 @pytest.mark.parametrize("end", ["9999-12-31", "infinity"])
 def test_current_versions_that_end_in_the_far_future_are_refused(pg, end):
     create(pg)
+    pg.load("id,v\n2,b\n", **HISTORY)
     pg.sql(f"insert into t values (1, 'a', '2020-01-01', '{end}')")
     assert "Set such ends to NULL" in pg.refusal("id,v\n1,a\n", **HISTORY)
     pg.sql("update t set valid_to = null")

@@ -129,7 +129,6 @@ class History(KeyedMode):
                 f"{self.target} has a unique index on its key, so it cannot hold several versions.",
                 "Drop that index or constraint, or keep the history in another table.",
             )
-        history_checks.refuse_open_ends(self.transaction, self.target)
         return super().prepare(copying)
 
     @property
@@ -159,6 +158,7 @@ class History(KeyedMode):
 
     def write(self, rows: RowRange) -> RowCounts:
         transaction, key, newest = self.transaction, self.plan.key, self.options.newest
+        history_checks.refuse_open_ends(transaction, self.target, rows, key)
         counts = Counter[str]()
         if not rows.has_distinct_keys:
             superseded = self._remove_superseded(rows, [*key, newest] if newest else key)

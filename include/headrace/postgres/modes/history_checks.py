@@ -3,11 +3,15 @@
 from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres.catalog import TargetTable
-from headrace.postgres.connection import compose
+from headrace.postgres.connection import compose, listed
+from headrace.postgres.stage import RowRange, equal_in
 from headrace.postgres.transaction import LoadTransaction
 from headrace.schema.table import VALID_FROM, VALID_TO
 
-_FIND_OPEN_END = "select valid_to::text from {table} where valid_to >= '2099-01-01' limit 1"
+_FIND_OPEN_END = """
+    select max(valid_to)::text from {table} t where exists (select from {rows} s where {equal})
+    group by {key} having max(valid_to) >= '2099-01-01' and count(valid_to) = count(*) limit 1
+"""
 
 
 def refuse_another_clock(target: TargetTable, options: Options) -> None:
@@ -33,17 +37,17 @@ def refuse_another_clock(target: TargetTable, options: Options) -> None:
         )
 
 
-def refuse_open_ends(transaction: LoadTransaction, target: TargetTable) -> None:
-    """Other tools end a current version in the year 9999, where we would take it for a closed one.
-
-    Only the first load into a table looks for that.
-    """
+def refuse_open_ends(
+    transaction: LoadTransaction, target: TargetTable, rows: RowRange, key: list[str]
+) -> None:
+    """Other tools end a current version in the year 9999, which we would take for a closed one."""
     table, end = target.definition, target.definition.columns.get(VALID_TO)
-    if end is None or end.type.base not in ("date", "timestamp", "timestamptz"):
+    if not end or table.is_ours(VALID_TO) or not end.type.base.startswith(("date", "timestamp")):
         return
-    if table.metadata.dated_by is not None or table.is_ours(VALID_TO):
-        return
-    for (value,) in transaction.rows(compose(_FIND_OPEN_END, table=target.sql)):
+    query = compose(
+        _FIND_OPEN_END, table=target.sql, rows=rows.query, equal=equal_in(key), key=listed(key)
+    )
+    for (value,) in transaction.rows(query):
         raise Refused(
             f"{table} has versions that last until {value}, but a history marks its current "
             f"versions with a NULL in {quoted(VALID_TO)}.",
