@@ -10,7 +10,8 @@ from headrace.batch import Dialect, Header, check_width, flat_headers
 from headrace.errors import Refused
 from headrace.options import Options
 from headrace.sources.csv_grammar import Grammar, grammar_of
-from headrace.sources.csv_separator import SEPARATORS, NumberedLines, SplitSample, choose_separator
+from headrace.sources.csv_separator import SEPARATORS, choose_separator
+from headrace.sources.csv_split import NumberedLines, SplitSample
 from headrace.sources.layout.body import TableBody
 from headrace.sources.layout.header_checks import check_header
 from headrace.sources.layout.sample import Sample

@@ -15,7 +15,7 @@ from headrace import arrays
 from headrace.arrays import Numbers
 from headrace.sources.csv_grammar import Grammar
 from headrace.sources.csv_layout import CsvLayout
-from headrace.sources.csv_separator import is_spaced
+from headrace.sources.csv_split import is_spaced
 from headrace.sources.layout.blocks import Block, first_bytes
 from headrace.sources.layout.rows import Row
 from headrace.sources.text import count_lines, line_starts

@@ -1,96 +1,20 @@
 """Choose the separator that explains a CSV file's rows, and name the dialects that none does."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
 
 from headrace.errors import Refused, quoted
 from headrace.sources.csv_advice import one_column_advice
 from headrace.sources.csv_fixed_widths import has_fixed_widths, is_packed, words_stray
-from headrace.sources.csv_grammar import Grammar, grammar_of
+from headrace.sources.csv_grammar import grammar_of
+from headrace.sources.csv_split import ROWS_EXAMINED, NumberedLines, SplitSample, split_rows
 from headrace.sources.layout.column_names import has_usual_names
-from headrace.sources.layout.header import find_start, is_proven, rows_below
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, kind_of, names_values
 from headrace.sources.layout.sample import Sample, first_rows
 
 SEPARATORS = ",;\t|"
-_COMMA_IN_TEXT = re.compile(r"(?<=\d),(?=\d)|, ")
-_ROWS_EXAMINED = 30
-
-NumberedLines = list[tuple[int, str]]
-
-
-def is_spaced(record: str, separator: str) -> bool:
-    record = record.rstrip(separator + " \r\n")
-    return separator != " " and 0 < record.count(separator) == record.count(separator + " ")
-
-
-def split_rows(lines: NumberedLines, grammar: Grammar) -> Iterator[Row]:
-    """The rows that are not blank. The csv module forgives much, which suits a first look."""
-    separator = grammar.separator.decode()
-    texts = (text.strip(" \r\n") + "\n" if grammar.spaced else text for _, text in lines)
-    reader = grammar.lenient_reader(texts, skip_spaces=grammar.spaced or separator != " ")
-    taken, after_blank = 0, False
-    with suppress(csv.Error):  # A very long cell ends the sample.
-        for cells in reader:
-            line, text = lines[taken]
-            if is_filled := any(map(str.strip, cells)):
-                yield Row(
-                    line, cells, after_blank, is_spaced(text, separator), reader.line_num - taken
-                )
-            taken, after_blank = reader.line_num, not is_filled
-
-
-@dataclass
-class SplitSample:
-    """The first rows as one separator splits them."""
-
-    sample: Sample
-    grammar: Grammar
-
-    @cached_property
-    def start(self) -> int:
-        return find_start(self.sample)
-
-    @property
-    def header(self) -> Row:
-        return self.sample.rows[self.start]
-
-    @property
-    def body(self) -> list[Row]:
-        return self.sample.rows[self.start + 1 :]
-
-    @cached_property
-    def explained(self) -> int:
-        """How many rows have as many cells as most, if that is several."""
-        widths = Counter(len(row.cells) for row in (self.header, *self.body))
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    @cached_property
-    def is_proven(self) -> bool:
-        return is_proven(self.sample.rows, self.start)
-
-    def is_plausible(self) -> bool:
-        """Whether it gives a table, and not just a few lines that happen to hold the separator."""
-        if len(self.header.cells) == 1:
-            return False
-        if not self.start or self.is_proven:
-            return True
-        below = rows_below(self.sample.rows, self.start)
-        if not below:
-            return len(self.header.filled) > 2 and self.header.after_blank
-        return sum(len(row.cells) > 1 for row in below) * 2 > len(below)
-
-    def splits_text(self, lines: NumberedLines) -> bool:
-        """Whether its separator is a comma that only ever marks decimals or a pause in prose."""
-        rows = {row.line for row in self.body[:_ROWS_EXAMINED] or [self.header]}
-        texts = (text for line, text in lines if line in rows)
-        is_comma = self.sample.separator == ","
-        return is_comma and not any("," in _COMMA_IN_TEXT.sub("", text) for text in texts)
 
 
 def choose_separator(blank: Sample, lines: NumberedLines, given: str | None) -> SplitSample | None:
@@ -119,6 +43,7 @@ def choose_separator(blank: Sample, lines: NumberedLines, given: str | None) -> 
         if not chosen.sample.rows:
             return None
         if options.header is None:
+            _check_not_empty_table(chosen, text)
             chosen.start = next(
                 (i for i, r in enumerate(chosen.sample.rows) if not r.is_comment), 0
             )
@@ -164,7 +89,7 @@ def _best(splits: list[SplitSample], lines: NumberedLines) -> SplitSample:
 
 def _check_commas_separate(split: SplitSample, lines: NumberedLines) -> None:
     """Columns of fixed widths may hold commas, in amounts or in names such as `Lee, Ann`."""
-    if split.is_proven or not any("  " in text for _, text in lines[:_ROWS_EXAMINED]):
+    if split.is_proven or not any("  " in text for _, text in lines[:ROWS_EXAMINED]):
         return
     texts = _texts(split.sample.rows, lines)
     are_padded = any(" ," in text or ",  " in text for text in texts)
@@ -174,7 +99,7 @@ def _check_commas_separate(split: SplitSample, lines: NumberedLines) -> None:
 
 def _check_not_resaved(split: SplitSample) -> None:
     """A spreadsheet that expects semicolons keeps each line whole, and may add empty cells."""
-    rows = [split.header, *split.body[:_ROWS_EXAMINED]]
+    rows = [split.header, *split.body[:ROWS_EXAMINED]]
     if split.sample.separator == "," and all(row.cells[-1].endswith(";;") for row in rows):
         raise split.sample.refusal(
             split.header,
@@ -186,7 +111,7 @@ def _check_not_resaved(split: SplitSample) -> None:
 
 def _texts(rows: list[Row], lines: NumberedLines) -> list[str]:
     """The first lines as they are written, without comments and blank lines."""
-    wanted = {row.line for row in [r for r in rows if not r.is_comment][:_ROWS_EXAMINED]}
+    wanted = {row.line for row in [r for r in rows if not r.is_comment][:ROWS_EXAMINED]}
     return [text.rstrip("\r\n") for line, text in lines if line in wanted]
 
 
@@ -196,6 +121,19 @@ def _fixed_widths(split: SplitSample, otherwise: str) -> Refused:
         "the columns seem to have fixed widths, and Headrace reads only cells with a separator",
         f"Export the file again with a separator, such as a comma.\n{otherwise}",
     )
+
+
+def _check_not_empty_table(split: SplitSample, text: str) -> None:
+    """The last row may be a header under a title, or the only row under a header."""
+    sample, last = split.sample, split.header
+    first = next((row for row in sample.rows if not row.is_comment), last)
+    if first.line >= last.line or split.below or last.is_lone or last.spaced or last.has_values:
+        return
+    otherwise = f"If it is the header, set `header` to {first.line}."
+    if len(first.cells) == 1:
+        otherwise = f"If the file has one column, {one_column_advice(text)}"
+    hint = f"If it is a title above a table with no rows, set `header` to {last.line}.\n{otherwise}"
+    raise sample.refusal(first, "this may be a title or the header", hint, [last])
 
 
 def _check_not_one_column(split: SplitSample, lines: NumberedLines) -> None:
@@ -217,7 +155,7 @@ def _check_not_one_column(split: SplitSample, lines: NumberedLines) -> None:
 
 def _check_no_other_separator(split: SplitSample, lines: NumberedLines) -> None:
     """Refuse one column whose lines plainly have several."""
-    rows = [row for row in split.sample.rows if not row.is_comment][:_ROWS_EXAMINED]
+    rows = [row for row in split.sample.rows if not row.is_comment][:ROWS_EXAMINED]
     texts = [",".join(row.cells).strip() for row in rows]
     if len(texts) < 2 or all(kind_of(text) is CellKind.TEMPORAL for text in texts[1:]):
         return
@@ -270,8 +208,8 @@ def _have_one_width(rows: list[list[str]]) -> bool:
 def _is_aligned(lines: NumberedLines) -> bool:
     """Whether runs of spaces line the columns up, as against marking empty cells."""
     texts = [text.rstrip("\r\n") for _, text in lines if text.strip() and text[0] != "#"]
-    by_runs = Counter(len(text.split()) for text in texts[:_ROWS_EXAMINED])
-    by_spaces = Counter(text.count(" ") + 1 for text in texts[:_ROWS_EXAMINED])
+    by_runs = Counter(len(text.split()) for text in texts[:ROWS_EXAMINED])
+    by_spaces = Counter(text.count(" ") + 1 for text in texts[:ROWS_EXAMINED])
     return max(by_runs.values(), default=0) >= max(by_spaces.values(), default=0)
 
 
@@ -281,7 +219,7 @@ def _check_not_single_quoted(split: SplitSample, requoted: Callable[[], SplitSam
         words = [cell for cell in cells if kind_of(cell) is CellKind.WORD]
         return bool(words) and all(len(cell) > 1 and cell[0] == cell[-1] == "'" for cell in words)
 
-    body = split.body[:_ROWS_EXAMINED]
+    body = split.body[:ROWS_EXAMINED]
     misfits = any(len(row.cells) > len(split.header.cells) for row in body)
     if (
         all_quoted([split.header])

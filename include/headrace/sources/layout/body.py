@@ -17,14 +17,14 @@ from headrace.sources.layout.labels import (
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
 
 _ROWS_COMPARED = 12
-_NO_ROWS = r"no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
+NO_ROWS = r"no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
 _NOTE_START = (
     r"[*†‡©¹²³]|\(\d+ rows?\b|[(\[]\w[)\]] |\d[).] \w+ \w+ |-{3}|={3}"
     r"|(?i:(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|applied filters|total\b.*)\s*:"
     r"|copyright\b|(?:trailer|eof)\Z|end of (?:report|file|statement|data)"
-    rf"|{_NO_ROWS}|signature\Z|(?:generated|exported|downloaded) )"
+    rf"|{NO_ROWS}|signature\Z|(?:generated|exported|downloaded) )"
 )
-_NOTE_OR_VALUE = rf"(?i)signature|(?:page|seite|p[aá]gina) \d+|{_NO_ROWS}.*"
+_NOTE_OR_VALUE = rf"(?i)signature|(?:page|seite|p[aá]gina) \d+|{NO_ROWS}.*"
 _NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
 _SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
 _STATISTIC = r"(?i)m(?:in|ax)\.?|std?\.? ?dev\w*|standard deviation"

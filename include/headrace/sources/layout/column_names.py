@@ -25,7 +25,7 @@ _USUAL_NAMES = _NAME_ENDINGS | _words("""
     attribute property version symbol abbreviation surname nickname username login account branch
     store shop warehouse building room area zone sector industry segment family species breed
     animal pet plant fruit vegetable food dish drink ingredient flavour flavor book film movie song
-    album game sport club league car vehicle device tool sound habitat river airport station
+    album game sport club league car vehicle device tool sound habitat river airport station amt qty
     nom prénom ville pays produit vorname nachname stadt ort land produkt kategorie farbe abteilung
     nombre apellido ciudad país producto nome cidade città paese naam stad plaats
 """)

@@ -4,12 +4,21 @@ from collections import Counter
 from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 
-from headrace.sources.layout.column_names import is_usual_name
-from headrace.sources.layout.rows import VALUE_KINDS, YEAR, CellKind, Row, names_values, usual_kind
+from headrace.sources.layout.column_names import has_usual_names, is_usual_name
+from headrace.sources.layout.rows import (
+    VALUE_KINDS,
+    YEAR,
+    CellKind,
+    Row,
+    has_data_values,
+    names_values,
+    usual_kind,
+)
 from headrace.sources.layout.sample import Sample
 
 _ROWS_COMPARED = 8
 _MOST_DETAILS = 15  # More unmarked pairs of cells than this are a table of their own.
+_POSITIONS = (["lat", "lon"], ["latitude", "longitude"])
 
 
 def find_start(sample: Sample) -> int:
@@ -150,14 +159,14 @@ def _is_table(details: list[Row], rows: list[Row], start: int) -> bool:
         return True
     if len(details) < 2:
         return False
+    if _has_header_and_row(details, rows[start]):
+        return True
     first, *rest = details
     if sum(len(row.filled) > 2 and row.has_values for row in rest) > 1 + first.has_values:
         return True
     rest = [row for row in rest if row.filled[0] == first.filled[0]]  # Less unlabelled sums.
     if first.has_values or not rest or not all(row.filled == first.filled for row in rest):
         return False
-    if start + 1 == len(rows) and rest[0].kind(0) in VALUE_KINDS:
-        return True
     as_wide = len(first.filled) == len(rows[start].filled)
     is_long = len(rest) > (2 if len(first.filled) == 2 else 1)
     if as_wide and not is_proven(rows, start):
@@ -168,6 +177,29 @@ def _is_table(details: list[Row], rows: list[Row], start: int) -> bool:
         {row.kind(position) for row in rest} in ({kind} for kind in VALUE_KINDS)
         for position in first.filled
     )
+
+
+def _has_header_and_row(details: list[Row], later_header: Row) -> bool:
+    """Whether one of them is a header with a row under it, which is enough for a table."""
+    for index, (names, row) in enumerate(pairwise(details)):
+        if row.after_blank or has_data_values(names) or not set(row.filled) <= set(names.filled):
+            continue
+        if names.names[:2] in _POSITIONS:
+            is_header = False  # Weather services say in this way where the readings were taken.
+        elif len(names.filled) > 2:
+            is_header = row.has_values or has_usual_names(names)
+        elif index and not names.after_blank:
+            is_header = False  # It stands in a list of details.
+        else:
+            # Details are pairs too, but in those the names run down and not across.
+            second = names.names[-1]
+            is_name = is_usual_name(second) or second in later_header.names
+            is_name = is_name and second != "value" and (row.has_values or has_usual_names(names))
+            runs_across = is_name and not is_usual_name(row.label)
+            is_header = runs_across or row.kind(row.filled[0]) in VALUE_KINDS
+        if is_header:
+            return True
+    return False
 
 
 def _are_settings(details: list[Row]) -> bool:

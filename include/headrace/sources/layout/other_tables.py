@@ -11,7 +11,7 @@ from headrace.sources.layout.column_names import (
     is_usual_name,
     share_of_names,
 )
-from headrace.sources.layout.rows import YEAR, CellKind, Row, are_pairs, names_values
+from headrace.sources.layout.rows import Row, are_pairs, has_data_values, names_values
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 
 _MOST_LISTED = 8
@@ -153,11 +153,3 @@ class TableList:
         assert second
         hint = "\n".join([*choices, IF_IT_IS_DATA])
         return sample.refusal(second, "another table starts here", hint, headers)
-
-
-def has_data_values(row: Row) -> bool:
-    """Whether it has values other than years, which often head columns."""
-    if not row.has_values:
-        return False
-    cells = (row.cells[p].strip() for p in row.filled if row.kind(p) is not CellKind.WORD)
-    return row.kind(0) is not CellKind.WORD or not all(map(YEAR.fullmatch, cells))

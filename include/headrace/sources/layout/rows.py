@@ -176,6 +176,14 @@ def usual_kind(rows: list[Row], position: int) -> CellKind:
     return commonest if known.count(commonest) * 2 >= len(known) else CellKind.WORD
 
 
+def has_data_values(row: Row) -> bool:
+    """Whether it has values other than years, which often head columns."""
+    if not row.has_values:
+        return False
+    cells = (row.cells[p].strip() for p in row.filled if row.kind(p) is not CellKind.WORD)
+    return row.kind(0) is not CellKind.WORD or not all(map(YEAR.fullmatch, cells))
+
+
 def names_values(row: Row, below: list[Row]) -> bool:
     """Whether a word in `row` stands above numbers or dates, which is the mark of a header."""
     return any(
