@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,9 +21,9 @@ from headrace.sources.csv_layout import CsvLayout, TableStart, last_filled_line,
 from headrace.sources.csv_parser import ParsedRecords, row_of
 from headrace.sources.formats import Content
 from headrace.sources.layout.blocks import Block, find_suspects
-from headrace.sources.layout.label_search import find_bare_rows
 from headrace.sources.layout.labels import starts_a_line_with_total
 from headrace.sources.layout.selection import Selection
+from headrace.sources.layout.summary_rows import Shape, find_unlabelled_shapes
 from headrace.sources.text import Text, gather
 from headrace.table_hints import TableHints
 
@@ -44,6 +44,7 @@ class _CsvTable:
     selection: Selection
     layout: CsvLayout
     extra_rows: "ExtraRows | None" = None  # None until something calls for a search.
+    _has_subtotals: dict[Shape, bool] = field(default_factory=dict)
 
     def find_extra_rows(self) -> "ExtraRows":
         # A clean file never comes here, and is spared the import.
@@ -55,13 +56,14 @@ class _CsvTable:
         assert start
         return find_extra_rows(start.layout.sample, start.layout.body, self._blocks)
 
-    @cached_property
-    def has_unlabelled_subtotals(self) -> bool:
-        """If its rows only lack their names, the first of them shows that, and ends the reading."""
-        from headrace.sources.layout.unlabelled_sums import find_unlabelled_subtotals
+    def has_subtotals(self, shape: Shape) -> bool:
+        """If its rows only lack a cell, the first of them shows that, and ends the reading."""
+        from headrace.sources.layout.subtotals import find_subtotals
 
-        with closing(self._blocks()) as blocks:
-            return bool(find_unlabelled_subtotals(self.layout.body, blocks))
+        if shape not in self._has_subtotals:
+            with closing(self._blocks()) as blocks:
+                self._has_subtotals[shape] = bool(find_subtotals(self.layout.body, blocks, shape))
+        return self._has_subtotals[shape]
 
     def _blocks(self) -> Generator[Block, None, None]:
         with self.content.reopened() as text:
@@ -201,12 +203,8 @@ class _BatchBuilder:
             return
         body, block = self._layout.body, self._records.block()
         suspected = set(map(self._piece_of, find_suspects(body, block).tolist()))
-        bare_rows = block.fitting[find_bare_rows(body, block.columns)]
-        suspected |= {
-            index
-            for index in set(map(self._piece_of, bare_rows.tolist()))
-            if self._pieces[index].table.has_unlabelled_subtotals
-        }
+        shapes = find_unlabelled_shapes(body, block, lambda: self._first_records[:-1])
+        suspected |= {i for i, shape in shapes if self._pieces[i].table.has_subtotals(shape)}
         # Subtotals are known for such only by what follows, so `skip` must look ahead.
         may_have_subtotals = options.total_rows == "skip" or body.subtotals
         for index, piece in enumerate(self._pieces):

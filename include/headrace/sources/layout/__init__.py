@@ -5,7 +5,7 @@ sample what the table's rows look like, and `blocks` and `label_search` cheaply 
 has any other kind. Only then does `extra_rows` read the whole file, to skip what is plainly not
 data and to refuse what is in doubt. It has `walk` visit the odd rows, `other_tables` look for more
 headers, and `totals` judge the rows that are labelled as totals, by the `sums`.
-`unlabelled_sums` finds the subtotals that have no label.
+`summary_rows` marks the rows that are shaped like subtotals, and `subtotals` proves them together.
 
 A regular expression that clean files never need is kept as a string, which `re` compiles at its
 first use. Compiling them all takes longer than reading a thousand rows.

@@ -12,13 +12,13 @@ from headrace.sources.layout.label_search import find_likely_totals
 from headrace.sources.layout.labels import has_count_phrase, stated_counts, total_label
 from headrace.sources.layout.rows import CellKind, Row
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
+from headrace.sources.layout.subtotals import Subtotals, find_subtotals
+from headrace.sources.layout.summary_rows import find_bare_rows, find_group_rows, find_labelled_rows
 from headrace.sources.layout.sums import ColumnSums, has_total_labels
+from headrace.sources.layout.total_checks import SKIP_OR_KEEP, check_subtotals, check_totals
 from headrace.sources.layout.totals import Totals, find_totals
-from headrace.sources.layout.unlabelled_sums import find_unlabelled_subtotals
 from headrace.sources.layout.walk import LONGEST_FOOTER, Findings, RowWalk
 
-_KEEP_TOTALS = "To load them as data, set `total_rows` to keep."
-_SKIP_OR_KEEP = f"To leave out such rows, set `total_rows` to skip. {_KEEP_TOTALS}"
 _GOODS = ("trailer", "footer", "t")  # A right count alone does not show that these are no items.
 
 Blocks = Callable[[], Iterable[Block]]
@@ -65,25 +65,38 @@ def _settle(
 ) -> ExtraRows:
     extra = ExtraRows(found.skipped, _check_strays(sample, found))
     keeps_totals = sample.options.total_rows == "keep"
-    if found.has_bare_rows and not keeps_totals:
-        subtotals = find_unlabelled_subtotals(body, blocks())
-        # One that closes the table is judged as any total is.
-        if {row.line for row in subtotals} - {row.line for row in found.totals}:
-            if sample.options.total_rows != "skip":
-                problem = "this has no label, but looks like a subtotal of the rows above it"
-                raise sample.refusal(subtotals[0], problem, _SKIP_OR_KEEP, subtotals[:3])
-            extra.skipped |= {row.line: "totals" for row in subtotals}
     may_have_footer = bool(found.under_total) and not sample.selection.has_end
+    totals = Totals()
     if (has_labels or found.totals or body.subtotals) and (may_have_footer or not keeps_totals):
         totals = find_totals(body, blocks, found.totals, sample.rows)
-        if may_have_footer:
-            closing = (t.row.line for t in totals.found if t.sums_all)
-            end = min((line for line in closing if line >= found.footer_start), default=math.inf)
-            _refuse_footer(sample, found, [row for row in found.under_total if row.line > end])
-        if not keeps_totals:
-            _check_totals(sample, totals, found.inner_total)
-            extra.skipped |= {total.row.line: "totals" for total in totals.found}
+    if may_have_footer:
+        closing = (t.row.line for t in totals.found if t.sums_all)
+        end = min((line for line in closing if line >= found.footer_start), default=math.inf)
+        _refuse_footer(sample, found, [row for row in found.under_total if row.line > end])
+    if keeps_totals:
+        return extra
+    if subtotals := _proven_subtotals(body, blocks, found, totals):
+        check_subtotals(sample, subtotals.rows)
+        extra.skipped |= {row.line: "totals" for row in subtotals.rows}
+        totals = totals.below(subtotals.last_line)
+    check_totals(sample, totals, found)
+    extra.skipped |= {total.row.line: "totals" for total in totals.found}
     return extra
+
+
+def _proven_subtotals(
+    body: TableBody, blocks: Blocks, found: Findings, totals: Totals
+) -> Subtotals | None:
+    """Each shape costs a reading, so only those are tried that the table has been seen to have."""
+    shapes = [find_labelled_rows] if totals.labels > 1 else []
+    shapes += [shape for shape in (find_group_rows, find_bare_rows) if shape in found.shapes]
+    outer = {row.line for row in found.totals}
+    for shape in shapes:
+        subtotals = find_subtotals(body, blocks(), shape)
+        # A single row that opens or closes the table is judged as any total is.
+        if subtotals and (len(subtotals.rows) > 1 or subtotals.rows[0].line not in outer):
+            return subtotals
+    return None
 
 
 def _with_trailer(
@@ -133,7 +146,7 @@ def _with_trailer(
     if not is_right and sample.options.total_rows != "skip":
         fault = "its other figures are not their sums" if has_count else f"the table has {rows:,}"
         problem = f"this looks like a count of the rows, but {fault}"
-        raise sample.refusal(trailer, problem, _SKIP_OR_KEEP)
+        raise sample.refusal(trailer, problem, SKIP_OR_KEEP)
     extra.skipped[trailer.line] = "a count of the rows"
     return extra
 
@@ -177,31 +190,3 @@ def _check_strays(sample: Sample, found: Findings) -> dict[int, str]:
         for what, rows in (("heading", found.short_headings), ("footer", found.footer))
         for row in rows
     }
-
-
-def _check_totals(sample: Sample, totals: Totals, inner_total: Row | None) -> None:
-    """Refuses the totals that are not plain, and with `skip` only those that may be data."""
-    selection, may_skip = sample.selection, sample.options.total_rows == "skip"
-    if totals.unsettled and not (may_skip and selection.has_end):
-        left_out = [line for row in totals.unsettled[:LONGEST_FOOTER] for line in row.lines]
-        lines = selection.spell(selection.ranges[0][0], without=left_out)
-        if not selection.has_start and lines.startswith("1:"):
-            lines = lines[1:]  # A start would say that line 1 is the header, and it may be a title.
-        hint = f"To leave out such rows, set `total_rows` to skip and `lines` to {lines}\n"
-        if may_skip:
-            hint = f"To leave out such rows too, set `lines` to {lines}\n"
-        raise sample.refusal(
-            totals.unsettled[0],
-            "this is labelled as a total, but its figures do not prove that it is one",
-            hint + (IF_IT_IS_DATA if may_skip else _KEEP_TOTALS),
-            totals.unsettled[:3],
-        )
-    inner_line = inner_total.line if inner_total else None
-    doubtful = [t.row for t in totals.found if not t.is_plain or t.row.line == inner_line]
-    if doubtful and not may_skip:
-        raise sample.refusal(
-            doubtful[0],
-            "this looks like a total, but it is not plainly the sum of the whole table",
-            _SKIP_OR_KEEP,
-            [total.row for total in totals.found[-3:]],
-        )

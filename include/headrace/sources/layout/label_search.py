@@ -48,15 +48,6 @@ def find_likely_totals(body: TableBody, columns: list[pa.Array]) -> Mask:
     return found
 
 
-def find_bare_rows(body: TableBody, columns: list[pa.Array]) -> Mask:
-    """The rows that leave the first column empty, and all others but those of numbers."""
-    is_bare = ~is_filled(columns[0]) & bool(body.numeric)
-    for position in range(1, body.width) if is_bare.any() else ():
-        if position not in body.numeric:
-            is_bare &= ~is_filled(columns[position])
-    return is_bare
-
-
 def _all_have_details(body: TableBody, columns: list[pa.Array]) -> bool:
     """Whether a column of text or dates, right of any label, has more than a dash in every row."""
     details = (columns[p] for p in range(2, body.width) if body.typed.get(p) is not CellKind.NUMBER)

@@ -21,6 +21,7 @@ from headrace.sources.layout.rows import CellKind, Row
 
 _MARKS = ".,"  # The decimal mark is not known yet, so every sum is made under both.
 FLOAT_ERROR = 1e-11  # Of a sum, as a share of it.
+MOST_LEVELS = 4  # How deep the groups of a report may be nested.
 _MOST_COLUMNS = 40
 _ENOUGH_REPEATS = 3  # A category is followed no further once it has recurred this often.
 _MOST_SECTIONS = 12  # How many headings back the rows that a total covers may start.

@@ -11,6 +11,7 @@ from headrace.sources.layout.body import TableBody
 from headrace.sources.layout.labels import (
     TotalLabel,
     has_total_word,
+    is_average,
     is_in_sentence_case,
     is_subtotal,
     label_of,
@@ -20,7 +21,7 @@ from headrace.sources.layout.labels import (
     total_label,
 )
 from headrace.sources.layout.rows import CellKind, Row
-from headrace.sources.layout.sums import ColumnSums, LabelledRow, Sums, is_category
+from headrace.sources.layout.sums import MOST_LEVELS, ColumnSums, LabelledRow, Sums, is_category
 
 _ROWS_BEYOND_CHANCE = 10  # No row of data happens to be the sum of so many others.
 _MANY_ROWS = 50  # If so many rows all fill a column, one that does not is a sign.
@@ -32,6 +33,7 @@ class Total(NamedTuple):
     is_plain: bool  # It opens or closes the table, and its figures are the columns' sums.
     has_sums: bool  # Some of its figures are the sums of the table or of a section.
     sums_all: bool
+    sums_group: bool  # They are those of the rows since the last total.
     exact_sums: int  # How many of its figures are sums, provided that all are.
     sums_many: bool  # They are the sums of too many rows for chance to explain them.
 
@@ -40,6 +42,13 @@ class Total(NamedTuple):
 class Totals:
     found: list[Total] = field(default_factory=list)
     unsettled: list[Row] = field(default_factory=list)  # Neither safe to skip nor to keep.
+    overcounted: Row | None = None  # A total that shows that the rows hide subtotals.
+    labels: int = 0  # How many rows start with a total's label, whether or not they are totals.
+
+    def below(self, line: int) -> "Totals":
+        """Those that are left to judge once proven subtotals have settled the rows above."""
+        found = [total for total in self.found if total.row.line > line]
+        return Totals(found, [row for row in self.unsettled if row.line > line])
 
 
 def find_totals(
@@ -96,6 +105,9 @@ def _maybe_data(body: TableBody, totals: list[Total], first_rows: list[Row]) -> 
 
     doubtful = [t for t in named if not (t.has_sums and has_another_sign(t))]
     doubtful += [t for t in totals if not t.has_sums and has_own_details(t.row)]
+    # Without a label only sums make a total, and a later total that is off casts doubt on them.
+    last_off = max((t.row.line for t in totals if not t.has_sums), default=0)
+    doubtful += [t for t in totals if not total_label(t.row) and t.row.line <= last_off]
     # A label in a column of numbers or dates is no company's name.
     return {t.row.line for t in doubtful if t.row.filled[0] not in body.misplaced_words(t.row)}
 
@@ -128,8 +140,11 @@ class _Judge:
             if row.line in self._maybe_data:
                 in_doubt.append(row)
             elif total := self._as_total(labelled, own):
-                if total.sums_all:  # It counts the rows in doubt, so they are data.
+                # The rows in doubt that it counts are data.
+                if total.sums_all:
                     in_doubt.clear()
+                elif total.sums_group and self._totals:
+                    in_doubt = [each for each in in_doubt if each.line < self._totals[-1].row.line]
                 self._totals.append(total)
                 self._ends.append(above.plus(own))
                 self._taken_out.append(self._taken_out[-1].plus(own))
@@ -146,7 +161,13 @@ class _Judge:
             and (like_companies or not may_name_a_company(row))
             and (label_of(row) in labels or row.label == label_of(row) or not self._recurs(row))
         ]
-        return Totals(self._totals, sorted([*in_doubt, *unsettled], key=lambda row: row.line))
+        labelled_rows = (row for row, *_ in self._table.labelled if total_label(row))
+        return Totals(
+            self._totals,
+            sorted([*in_doubt, *unsettled], key=lambda row: row.line),
+            overcounted=self._overcounted(),
+            labels=sum(row.label == label_of(row) for row in labelled_rows),
+        )
 
     def _as_total(self, labelled: LabelledRow, own: Sums) -> Total | None:
         body, table, totals, (row, above, *_) = self._body, self._table, self._totals, labelled
@@ -158,6 +179,9 @@ class _Judge:
         sums_all = whole.rows >= fewest_rows and table.adds_up(row, whole)
         sums_group = group.rows >= fewest_rows and table.adds_up(row, group)
         exact_sums = self._exact_sums(labelled) if label else 0
+        # Counts of distinct people, such as an ad's reach, do not add up beside those that do.
+        sums_some = label is None and whole.rows > 2 and table.count_sums(row, whole) > 1
+        has_sums = sums_all or sums_group or sums_some or exact_sums > 0
         is_outer = row.line in self._outer
 
         if self._recurs(row):
@@ -172,13 +196,11 @@ class _Judge:
                 label and body.is_set_apart(row) and not subject_of(row)
             )
             looks_like_one = (is_evident or is_apart) and (self._has_figures(row) or misshapen)
-            # Counts of distinct people, such as an ad's reach, do not add up beside those that do.
-            sums_some = label is None and whole.rows > 2 and table.count_sums(row, whole) > 1
             is_total = sums_all or sums_group or sums_some or looks_like_one or exact_sums > 1
         else:
             is_misplaced = is_evident and bool(body.misplaced_words(row))
-            has_sums = sums_group or exact_sums > 0
-            is_total = has_sums or is_misplaced or is_subtotal(row) or self._stands_out(labelled)
+            sums_rows = sums_group or exact_sums > 0
+            is_total = sums_rows or is_misplaced or is_subtotal(row) or self._stands_out(labelled)
         if not is_total:
             return None
         summed = [sums for sums in (whole, group) if sums.rows >= _ROWS_BEYOND_CHANCE]
@@ -186,11 +208,28 @@ class _Judge:
         return Total(
             row,
             is_plain=is_evident and sums_all and is_outer and self._is_no_name(row, sums_many),
-            has_sums=sums_all or sums_group or exact_sums > 0,
+            has_sums=has_sums,
             sums_all=sums_all,
+            sums_group=sums_group,
             exact_sums=exact_sums,
             sums_many=sums_many,
         )
+
+    def _overcounted(self) -> Row | None:
+        """An outer total that is a half or a third of the data, as in a compact pivot table.
+
+        Each level of subtotals that passes for data adds the whole to the sums once more.
+        """
+        if any(total.sums_all for total in self._totals):
+            return None
+        data = self._table.sums.plus(self._taken_out[-1], -1)
+        levels = range(2, min(data.rows, MOST_LEVELS) + 1)
+        shares = [Sums(data.rows, data.figures / level) for level in levels]
+        for row in (total.row for total in self._totals if not total.has_sums):
+            may_sum_all = row.line in self._outer and not is_average(row)
+            if may_sum_all and any(self._table.adds_up(row, share) for share in shares):
+                return row
+        return None
 
     def _is_no_name(self, row: Row, sums_many: bool) -> bool:
         """Whether its label cannot be that of a row of data, as `Total Wine` can."""

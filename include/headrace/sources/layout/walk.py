@@ -12,12 +12,12 @@ from headrace.arrays import Numbers
 from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_odd_records
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
-from headrace.sources.layout.label_search import find_bare_rows
 from headrace.sources.layout.labels import TotalLabel, total_label
-from headrace.sources.layout.other_tables import OddRows, TableList, has_data_values
-from headrace.sources.layout.rows import Row
+from headrace.sources.layout.other_tables import OddRows, TableList
+from headrace.sources.layout.rows import Row, has_data_values
 from headrace.sources.layout.sample import Sample
 from headrace.sources.layout.second_header import belongs_to_header
+from headrace.sources.layout.summary_rows import Shape, find_unlabelled_shapes
 
 LONGEST_FOOTER = 200
 _ROWS_AHEAD = 11
@@ -37,7 +37,7 @@ class Findings:
     under_total: list[Row] = field(default_factory=list)  # They break the columns' types.
     trailer: Row | None = None  # It may state the number of rows, and no data follows it.
     last_data_line: int = 0  # That of the last row that is data and has the columns' types.
-    has_bare_rows: bool = False  # Whether any has only figures, as a subtotal without a label has.
+    shapes: set[Shape] = field(default_factory=set)  # Of rows that may be unlabelled subtotals.
     first_line: int = 0
     last_line: int = 0
     records: int = 0  # How many rows are not blank, whether or not they are data.
@@ -67,7 +67,7 @@ class RowWalk:
         records = np.union1d(block.fitting, block.misfits).astype(int)
         ends_blank = bool(len(block.blanks)) and block.blanks.max() > records.max(initial=-1)
         self._found.records += len(records)
-        self._found.has_bare_rows |= bool(find_bare_rows(self._body, block.columns).any())
+        self._found.shapes.update(shape for _, shape in find_unlabelled_shapes(self._body, block))
         if len(records):
             suspects = set(records.searchsorted(find_odd_records(self._body, block)).tolist())
             suspects.update(self._page_tops(block, records))
