@@ -161,3 +161,15 @@ def test_the_advice_for_a_compact_pivot_table_works(pg):
 def test_a_half_that_has_another_cause_is_no_sign_of_a_pivot_table(pg, table):
     pg.load(lines(table), total_rows="skip")
     assert pg.rows() == data(table)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "customer,coupon,order_id,amount\nA,SAVE,1000,2.31\nA,,1000,4.40\nB,SAVE,1001,5\nB,,1001,6\n",
+        "product,variant,price,stock\nA,,7.30,21\nA,red,7.30,32\nB,,5.74,77\nB,red,5.74,74\n",
+        "invoice,year,amount\nA,2000,197.22\n,2000,151.43\nB,2001,153.27\n,2001,613.80\n",
+    ],
+)
+def test_rows_that_repeat_one_figure_of_their_neighbour_are_data(pg, rows):
+    assert pg.load(rows).rows_inserted == 4

@@ -147,7 +147,10 @@ def _are_proven(groups: _Groups, have_labels: bool) -> bool:
     evidence = ((terms > 1) * (1 + is_telling) * always_sums).sum(axis=(0, 1))
     # Repeating a group's only figure is a sign only if it happens with different figures.
     is_new = (np.diff(totals, axis=0, prepend=np.nan) != 0) & ((totals != 0) | have_labels)
-    return bool(evidence.max() > 1 or (is_new.sum(axis=0) * always_sums).max() > 1)
+    # Data repeats an order's number or a year too, but then its other figures differ.
+    all_repeat = have_labels or (always_sums | ~totals.any(axis=0)).any(axis=1).all()
+    repeats = (is_new.sum(axis=0) * always_sums).max() if all_repeat else 0
+    return bool(evidence.max() > 1 or repeats > 1)
 
 
 def _may_label_data(groups: _Groups, sums_group: Mask, always_sums: Mask) -> bool:
