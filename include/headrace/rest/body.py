@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.message import Message
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import PurePosixPath
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -60,6 +61,12 @@ class Body(NamedTuple):
     records: list[Raw] | None = None  # They are set if the same pass has found them.
 
 
+class _ContentHeaders(NamedTuple):
+    media_type: str
+    charset: str
+    file_name: str
+
+
 def check_options(options: Options) -> None:
     """Refuse the load options that would have no effect on an API's responses."""
     if options.format in ("parquet", "excel"):
@@ -81,22 +88,23 @@ def read_body(
 ) -> Body:
     if response.status == 204:
         return Body(b"[]", [])
-    data, file_name, headers = response.body, "", Message()
-    for header in ("Content-Type", "Content-Disposition"):
-        headers[header] = response.headers.get(header, "")
+    data, file_name = response.body, ""
+    headers = _content_headers(
+        response.headers.get("Content-Type", ""), response.headers.get("Content-Disposition", "")
+    )
     if _PACKED.match(data):
         from headrace.rest.as_file import unpack
 
         data, file_name = unpack(name, data)
     stated = options.format or _stated_format(headers, file_name, response.url)
-    encoding = options.encoding or headers.get_content_charset("utf-8")
+    encoding = options.encoding or headers.charset
     if not stated and _given(options, CSV_OPTIONS):
         stated = "csv"
     try:
         if _MARKUP.match(data):
             raise msgspec.DecodeError("it is a web page or XML")
         if stated != "csv":
-            return _json(_as_utf8(data, encoding), stated, headers, expected)
+            return _json(_as_utf8(data, encoding), stated, headers.media_type, expected)
         if not data.lstrip().startswith((b"{", b"[")) or not (body := _json_or_none(data)):
             from headrace.rest.as_file import read_csv
 
@@ -118,14 +126,22 @@ def _given(options: Options, names: tuple[str, ...]) -> list[str]:
     return [name for name in names if getattr(options, name) != getattr(_DEFAULTS, name)]
 
 
-def _stated_format(headers: Message, file_name: str, url: str) -> str | None:
-    media_type = headers.get_content_type()
+@lru_cache(maxsize=16)  # The pages of one API nearly always have the same.
+def _content_headers(content_type: str, disposition: str) -> _ContentHeaders:
+    message = Message()
+    message["Content-Type"], message["Content-Disposition"] = content_type, disposition
+    return _ContentHeaders(
+        message.get_content_type(), message.get_content_charset("utf-8"), message.get_filename("")
+    )
+
+
+def _stated_format(headers: _ContentHeaders, file_name: str, url: str) -> str | None:
     for format_name, pattern in _MEDIA_TYPES.items():
-        if pattern.search(media_type):
+        if pattern.search(headers.media_type):
             return format_name
-    if media_type.endswith("json"):
+    if headers.media_type.endswith("json"):
         return None
-    names = (file_name, headers.get_filename(""), urlsplit(url).path)
+    names = (file_name, headers.file_name, urlsplit(url).path)
     suffixes = (suffix for name in names for suffix in PurePosixPath(name.lower()).suffixes[-2:])
     return next(filter(None, map(_SUFFIXES.get, suffixes)), None)
 
@@ -136,10 +152,10 @@ def _as_utf8(data: bytes, encoding: str) -> bytes:
     return data.strip()
 
 
-def _json(data: bytes, stated: str | None, headers: Message, expected: OuterKeys | None) -> Body:
+def _json(data: bytes, stated: str | None, media_type: str, expected: OuterKeys | None) -> Body:
     try:
         if stated == "ndjson" and not data.startswith(b"["):
-            is_in_doubt = headers.get_content_subtype() == "json" and b"\n" not in data
+            is_in_doubt = media_type.endswith("/json") and b"\n" not in data
             return _lines(data, BodyFormat.NDJSON_OR_ERROR if is_in_doubt else BodyFormat.NDJSON)
         if expected and (decoded := expected.decode(data)):
             return Body(data, decoded[0], records=decoded[1])

@@ -73,9 +73,7 @@ def _overlap(previous: Page, page: Page) -> int:
     A record added during the run pushes others onto the next page. Equal records can also be
     separate ones, so it takes an id or a changed total to show that they are not.
     """
-    if not (page.records and previous.records):
-        return 0
-    if page.total in (previous.total, None) and not _may_repeat_an_id(previous, page):
+    if not (page.records and previous.records and _may_overlap(previous, page)):
         return 0
     # They are decoded, since a record's keys may come in another order the second time.
     earlier, later = (list(map(decode_exactly, each.records)) for each in (previous, page))
@@ -84,5 +82,7 @@ def _overlap(previous: Page, page: Page) -> int:
     return next((size for size in sizes if earlier[-size:] == later[:size]), 0)
 
 
-def _may_repeat_an_id(previous: Page, page: Page) -> bool:
-    return page.ids is not None and (previous.ids is None or page.ids[0] in previous.ids)
+def _may_overlap(previous: Page, page: Page) -> bool:
+    if page.ids is None:
+        return page.total not in (previous.total, None)
+    return previous.ids is None or page.ids[0] in previous.ids

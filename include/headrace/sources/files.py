@@ -245,7 +245,8 @@ def copied(stream: Stream, spool: Spool, location: str = "", fingerprint: str = 
 
 def written(name: str, spool: Spool, write: Callable[[IO[bytes]], object]) -> File:
     """A temporary file with the NDJSON that `write` puts into it."""
-    with (path := spool()).open("wb") as out:
+    # Each write to the disk hands the GIL to the threads that fetch, so there are few of them.
+    with (path := spool()).open("wb", buffering=4 << 20) as out:
         write(out)
     return File(name, lambda: path, is_local=True, format="ndjson")
 
