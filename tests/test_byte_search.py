@@ -6,6 +6,7 @@ import random
 import pytest
 
 from headrace import arrays
+from headrace.sources.csv_grammar import grammar_of
 from headrace.sources.json_columns import JsonCells
 from headrace.sources.json_syntax import find_brackets
 from headrace.sources.text import count_lines, line_starts
@@ -29,6 +30,24 @@ def test_bytes_and_lines_are_found_across_windows(size):
         assert list(arrays.find_pair(data, b"ab")) == pairs
         assert count_lines(data) == len(lines)
         assert list(line_starts(data)) == [len(b"".join(lines[:n])) for n in range(len(lines) + 1)]
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_quotes_are_judged_alike_at_every_position(line_end):
+    grammar = grammar_of(",", False, '"', None)
+
+    def sound_length(text):
+        return grammar.sound_length(text + line_end, len(text + line_end))
+
+    for size in range(1, 140):
+        record = b"x" * size + b',"a ""b"",' + line_end + b'",""'
+        whole = len(record + line_end)
+
+        assert sound_length(record) == whole
+        assert sound_length(record + line_end + b'1,"' + line_end * size) == whole
+        assert sound_length(b'"' + b"x" * size) == 0
+        assert sound_length(b"x" * size + b'"a"') is None
+        assert sound_length(b'"' + b"x" * size + b'"a') is None
 
 
 def test_a_window_of_json_cells_never_splits_one():

@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]
 
 # Long texts are searched this much at a time, so that the temporary arrays stay in the CPU's cache.
-WINDOW_BYTES = 1 << 18
+WINDOW_BYTES = 1 << 18  # It must be a multiple of 8, since `bitsets` packs each window alone.
 _SHORT_BYTES = 1 << 13  # Below this, calling NumPy takes longer than the work.
 
 
@@ -34,7 +34,7 @@ def count_byte(data: bytes | Numbers, byte: bytes) -> int:
     """As `bytes.count`, but several times as fast on long data."""
     if len(data) < _SHORT_BYTES:
         return bytes(data).count(byte)
-    return sum(int(np.count_nonzero(window == ord(byte))) for _, window in _windows(data))
+    return sum(int(np.count_nonzero(window == ord(byte))) for _, window in windows(data))
 
 
 def is_any_of(raw: Numbers, wanted: bytes) -> Mask:
@@ -44,7 +44,7 @@ def is_any_of(raw: Numbers, wanted: bytes) -> Mask:
 
 def find_bytes(data: bytes | Numbers, wanted: bytes) -> Numbers:
     """The positions of all the bytes that are among those wanted."""
-    return _positions((start, is_any_of(window, wanted)) for start, window in _windows(data))
+    return _positions((start, is_any_of(window, wanted)) for start, window in windows(data))
 
 
 def count_pair(data: bytes, pair: bytes) -> int:
@@ -59,7 +59,7 @@ def find_pair(data: bytes, pair: bytes) -> Numbers:
 
 
 def _pairs(data: bytes, pair: bytes) -> Iterator[tuple[int, Mask]]:
-    for start, window in _windows(data, overlap=1):
+    for start, window in windows(data, overlap=1):
         yield start, (window[:-1] == pair[0]) & (window[1:] == pair[1])
 
 
@@ -72,7 +72,7 @@ def _positions(masks: Iterable[tuple[int, Mask]]) -> Numbers:
     return found[0] if len(found) == 1 else np.concatenate(found)
 
 
-def _windows(data: bytes | Numbers, overlap: int = 0) -> Iterator[tuple[int, Numbers]]:
+def windows(data: bytes | Numbers, overlap: int = 0) -> Iterator[tuple[int, Numbers]]:
     raw = np.frombuffer(data, np.uint8)
     for start in range(0, max(len(raw), 1), WINDOW_BYTES):
         yield start, raw[start : start + WINDOW_BYTES + overlap]

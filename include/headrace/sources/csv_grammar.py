@@ -14,11 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from headrace import arrays
+from headrace.sources import bitsets
 
 _LINE_END = rb"(?:\r\n|\n|\r)"
-_WINDOW_BYTES = 4 << 20  # Quotes are located this much at a time, as each takes 8 bytes to note.
-_TAIL_BYTES = 1 << 15
 _LONGEST_SHOWN = 100_000  # The csv module refuses a cell much longer than this.
 
 
@@ -40,8 +38,6 @@ class Grammar:
     def __init__(self, separator: str, spaced: bool, quote: str, escape: str | None) -> None:
         self.separator, self.spaced, self.quote = separator.encode(), spaced, quote.encode()
         self.escape = escape.encode() if escape and escape != quote else None
-        self._is_edge = np.zeros(256, bool)
-        self._is_edge[list(self.separator + b"\r\n" + self.quote)] = True
         self._escapable = re.escape((self.escape or b"") + self.quote + self.separator)
 
         mark, edge = re.escape(self.quote), re.escape(self.separator) + rb"\r\n"
@@ -123,30 +119,22 @@ class Grammar:
         return bool(verdicts) and verdicts[0] and sum(verdicts) * 2 > len(verdicts)
 
     def sound_length(self, data: bytes, end: int) -> int | None:
-        """How much is whole records, if every quote opens or closes a cell or is doubled."""
+        """How much is whole records, if every quote opens or closes a cell or is doubled.
+
+        A line must end at `end`.
+        """
         if data.find(self.quote, 0, end) < 0:
             return end
         raw = np.frombuffer(data, np.uint8, end)
-        length = inside = 0  # `inside` is 1 where a window starts within a quoted cell.
-        for start in range(0, end, _WINDOW_BYTES):
-            window = raw[start : start + _WINDOW_BYTES]
-            quotes = arrays.find_bytes(window, self.quote)
-            # The data ends with a line end, which also stands in for the byte before the first.
-            before = raw.take(quotes[inside::2] + (start - 1))
-            after = raw.take(quotes[1 - inside :: 2] + (start + 1))
-            if not (self._is_edge.take(before).all() and self._is_edge.take(after).all()):
-                return None
-            if start + len(window) == end and (inside + len(quotes)) % 2 == 0:
-                return end
-            # The last record nearly always ends close to the window's end, so that is tried first.
-            for skip in (max(len(window) - _TAIL_BYTES, 0), 0):
-                line_ends = arrays.find_bytes(window[skip:], b"\r\n") + skip
-                record_ends = line_ends[(quotes.searchsorted(line_ends) + inside) % 2 == 0]
-                if len(record_ends):
-                    length = start + int(record_ends[-1]) + 1
-                    break
-            inside = (inside + len(quotes)) % 2
-        return length
+        quotes = bitsets.of_bytes(raw, self.quote)
+        quoted = bitsets.inside(quotes)
+        line_ends = b"\r\n" if b"\r" in data else b"\n"
+        unquoted_text = ~(quotes | quoted | bitsets.of_bytes(raw, self.separator + line_ends))
+        if bitsets.touch(quotes, unquoted_text):
+            return None
+        if not bitsets.has(quoted, end - 1):
+            return end
+        return bitsets.end(bitsets.of_bytes(raw, line_ends) & ~quoted)
 
     def sound_run(self, data: bytes, start: int, end: int) -> int:
         """Where the sound records from `start` end."""

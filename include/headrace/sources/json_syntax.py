@@ -12,6 +12,7 @@ from headrace import arrays
 from headrace.arrays import Mask, Numbers
 from headrace.batch import Place
 from headrace.errors import Refused, quoted
+from headrace.sources import bitsets
 from headrace.sources.text import count_lines
 
 MAX_DEPTH = 100
@@ -67,25 +68,10 @@ def _without_escapes(data: bytes) -> Numbers:
     return raw
 
 
-def _inside_strings(raw: Numbers) -> Mask:
-    """Which bytes have an odd number of quotes up to and including themselves.
-
-    The running count is kept in bits, 64 bytes to a word, which is some twenty times as fast.
-    """
-    quotes = np.packbits(raw == _QUOTE, bitorder="little")
-    words = np.zeros(len(quotes) // 8 + 1, "<u8")
-    words.view(np.uint8)[: len(quotes)] = quotes
-    for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << np.uint64(shift)
-    ends_inside = np.bitwise_xor.accumulate(words >> np.uint64(63))
-    words[1:] ^= -ends_inside[:-1]
-    return np.unpackbits(words.view(np.uint8), count=len(raw), bitorder="little").view(bool)
-
-
 def _outside_strings(raw: Numbers, wanted: bytes) -> Numbers:
     """The positions of the `wanted` bytes that lie outside strings."""
-    found = arrays.is_any_of(raw, wanted)
-    return np.flatnonzero(np.greater(found, _inside_strings(raw), out=found))
+    found = bitsets.of_bytes(raw, wanted) & ~bitsets.inside(bitsets.of_bytes(raw, b'"'))
+    return np.flatnonzero(bitsets.as_mask(found, len(raw)))
 
 
 def _opens(brackets: Numbers) -> Mask:
