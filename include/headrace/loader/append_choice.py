@@ -39,7 +39,7 @@ class AppendChooser:
         known = self._known
         values = known.values_from(file.locations[0], file)
         # These files of the same load may share content with this one.
-        has_like = not self._outlines.isdisjoint(file.outlines)
+        has_like = not self._outlines.isdisjoint(file.start.outlines)
         if not has_like and known.is_empty:
             self._take(file, values)
             return
@@ -65,13 +65,13 @@ class AppendChooser:
 
     def _is_judged_by_rows(self, file: File) -> bool:
         """Only once a workbook is read does it show whether it has changed, or was just saved."""
-        is_compared = self._options.repeated_files != "append" and file.is_workbook
+        is_compared = self._options.repeated_files != "append" and file.start.is_workbook
         return is_compared and any(map(file_entries.rows_digest_of, self._known.versions_of(file)))
 
     def _take(self, file: File, values: tuple[object, ...]) -> None:
         """Choose the file, and note it as one that later files may repeat."""
         self._choice.files.append(file)
-        self._outlines.update(file.outlines)
+        self._outlines.update(file.start.outlines)
         for head in set(file.heads):
             self._chosen[head, *values].append(file)
 
@@ -106,7 +106,7 @@ class AppendChooser:
             if file.digest_of_start(version.size) != version.digest:
                 raise task_appends.changed(file.name)
             is_short = version.size <= MOST_BYTES_WITHOUT_ROWS
-            if is_short and not self._has_rows(file.start(version.size, self._spool)):
+            if is_short and not self._has_rows(file.cut_to(version.size, self._spool)):
                 return
             raise Refused(
                 f"{file.name} was appended before and has changed since. It has grown, "

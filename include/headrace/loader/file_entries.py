@@ -15,8 +15,8 @@ def recorded_heads(file: File) -> list[str]:
     """The file's heads, followed by what else a later load needs to know it by."""
     if file.rows_digest:
         return [*file.heads, WORKBOOK, file.rows_digest]
-    if file.short_size and file.first_lines:
-        return [*file.heads, f"{file.short_size} bytes {file.first_lines[-1]}"]
+    if file.start.short_size and file.start.first_lines:
+        return [*file.heads, f"{file.start.short_size} bytes {file.start.first_lines[-1]}"]
     return file.heads
 
 

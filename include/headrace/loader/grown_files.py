@@ -17,7 +17,8 @@ from headrace.errors import Refused
 from headrace.loader import repeat_refusals
 from headrace.loader.known_files import KnownFiles
 from headrace.scratch import Spool
-from headrace.sources.files import HEAD_BYTES, File
+from headrace.sources.file_start import HEAD_BYTES
+from headrace.sources.files import File
 
 MOST_BYTES_WITHOUT_ROWS = 1 << 16
 _BLOCK_BYTES = 1 << 18
@@ -36,23 +37,27 @@ class GrownFiles:
         self, known: KnownFiles, files: list[File], has_rows: Callable[[File], bool], spool: Spool
     ) -> None:
         self._known, self._has_rows, self._spool = known, has_rows, spool
-        self._files = [f for f in files if f.locations and len(f.heads) == 1 and not f.is_workbook]
+        self._files = [
+            f for f in files if f.locations and len(f.heads) == 1 and not f.start.is_workbook
+        ]
         self._have_rows: dict[str, bool] = {}  # By the digest of a beginning.
         # Nearly all files differ in their first two lines, and need no second look.
-        counts = Counter(file.first_lines for file in self._files)
+        counts = Counter(file.start.first_lines for file in self._files)
         shared = {lines for lines, count in counts.items() if count > 1}
         shared |= {lines[:1] for lines in counts if lines[1:] and lines[:1] in counts}
-        self._alike = [f for f in self._files if {f.first_lines, f.first_lines[:1]} & shared]
+        self._alike = [
+            f for f in self._files if {f.start.first_lines, f.start.first_lines[:1]} & shared
+        ]
         # These have the values that a file's location gives its rows in their keys.
         self._by_digest: dict[tuple[object, ...], File] = {}
         self._sizes_by_head: dict[tuple[object, ...], set[int | None]] = defaultdict(set)
         heads = Counter(self._with_values(file.heads[0], file) for file in self._alike)
         short = {*known.short_contents.values()} if known.knows_a_beginning else set()
         for file in self._alike:
-            if file.short_size:
-                short.add(file.short_size)
+            if file.start.short_size:
+                short.add(file.start.short_size)
             elif heads[head := self._with_values(file.heads[0], file)] > 1:
-                self._sizes_by_head[head].add(None if file.is_packed else file.size)
+                self._sizes_by_head[head].add(None if file.start.is_packed else file.size)
             else:
                 continue
             self._by_digest.setdefault(self._with_values(file.contents[0], file), file)
@@ -90,7 +95,7 @@ class GrownFiles:
         _, *values = key = self._with_values(file.heads[0], file)
         found = list(_beginnings(file, self._short_sizes, HEAD_BYTES))
         sizes = {*loaded.values(), *self._sizes_by_head.get(key, ())}
-        if sizes := {size for size in sizes if file.is_packed or (size or 0) < file.size}:
+        if sizes := {size for size in sizes if file.start.is_packed or (size or 0) < file.size}:
             limit = math.inf if None in sizes else max(filter(None, sizes), default=0) + 1
             found += _beginnings(file, _sorted(sizes), limit)
         short = self._known.short_contents
@@ -128,7 +133,7 @@ def _blocks(file: File, limit: float) -> Iterator[bytes]:
 
 def _beginnings(file: File, sizes: Numbers | None, limit: float) -> Iterator[tuple[int, str]]:
     """Sizes and digests of the beginnings that end next to a line end, short of the whole file."""
-    if sizes is not None and not (len(sizes) and sizes[0] < (file.short_size or math.inf)):
+    if sizes is not None and not (len(sizes) and sizes[0] < (file.start.short_size or math.inf)):
         return
     digest, offset, last_byte = xxhash.xxh3_128(), 0, b" "
     for block in _blocks(file, limit):

@@ -26,7 +26,8 @@ from headrace.options import Options
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile
 from headrace.sources import Files, finding
-from headrace.sources.files import HEAD_BYTES, File
+from headrace.sources.file_start import HEAD_BYTES
+from headrace.sources.files import File
 from headrace.sources.resaving import Resavings
 
 _FILES_AT_ONCE = 5000
@@ -98,9 +99,9 @@ class KnownFiles:
             return self.state.files_with_heads({head for file in files for head in file.heads})
         resavings = list(map(Resavings, files))
         heads = {head for each in resavings for head in each.heads}
-        heads |= {WORKBOOK for file in files if file.is_workbook}
+        heads |= {WORKBOOK for file in files if file.start.is_workbook}
         entries, short_contents = self.state.files_with_heads_and_short_contents(
-            heads, HEAD_BYTES, {lines for file in files for lines in file.first_lines}
+            heads, HEAD_BYTES, {lines for file in files for lines in file.start.first_lines}
         )
         self.short_contents |= short_contents
         known = digests_by_head(entries).keys()

@@ -29,7 +29,7 @@ class RepeatedRows:
         """`lines` says, by a file's name, how many of its first lines to leave out."""
         self._known, self._lines, options = known, lines, known.options
         self._workbooks = {
-            f.name: f for f in files if options.ledger and f.locations and f.is_workbook
+            f.name: f for f in files if options.ledger and f.locations and f.start.is_workbook
         }
         self._checks = (
             options.mode == "append" and not options.again and options.repeated_files != "append"

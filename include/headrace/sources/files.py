@@ -2,13 +2,12 @@
 
 import os
 import shutil
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BufferedReader, BytesIO, FileIO
-from itertools import accumulate, islice
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 from typing import IO
@@ -19,9 +18,9 @@ from headrace.errors import Refused, Unavailable
 from headrace.options import Format
 from headrace.scratch import Spool, is_disk_full
 from headrace.sources import Stream, locations, packing
+from headrace.sources.file_start import HEAD_BYTES, FileStart, start_of
 
 _DOWNLOADS_AT_ONCE = 8
-HEAD_BYTES = 1 << 14
 _MOST_FILES_IN_MEMORY = 2000  # Each is shorter than a head, so they take at most 32 MB.
 
 Read = Callable[[int], bytes]
@@ -51,11 +50,7 @@ class File:
     _stored: bytes | None = None
     # By the number of the member, or None for the file as it is stored.
     _digests: dict[int | None, str] = field(default_factory=dict)
-    _heads: dict[int | None, str] | None = field(default=None, init=False)
-    _outlines: list[int] = field(default_factory=list, init=False)
-    _first_lines: tuple[str, ...] = field(default=(), init=False)
-    _start_size: int = field(default=0, init=False)
-    _starts_as_workbook: bool = field(default=False, init=False)
+    _start: FileStart | None = field(default=None, init=False)
 
     @property
     def path(self) -> Path | str:
@@ -96,58 +91,27 @@ class File:
         return self._digests[None]
 
     @property
+    def start(self) -> FileStart:
+        if self._start is None:
+            self._start = start_of(
+                (number, self.digesting(read, number)(HEAD_BYTES))
+                for number, read in self.opened_contents()
+            )
+        return self._start
+
+    @property
     def heads(self) -> list[str]:
         """A digest of the start of each of `contents`, which is quick to get and to look up."""
-        return list(self._read_heads().values())
-
-    def _read_heads(self) -> dict[int | None, str]:
-        if self._heads is not None:
-            return self._heads
-        heads = {}
-        for number, read in self.opened_contents():
-            start = self.digesting(read, number)(HEAD_BYTES)
-            heads[number] = xxhash.xxh3_64_hexdigest(start)
-            outline = start.removeprefix(BOM_UTF8).replace(b"\r", b"").replace(b"\n", b"")
-            self._outlines.append(xxhash.xxh3_64_intdigest(outline[: HEAD_BYTES // 4]))
-            lines = start.split(b"\n" if b"\n" in start else b"\r", 2)[:2]
-            filled = filter(None, map(bytes.rstrip, lines))
-            self._first_lines = tuple(map(xxhash.xxh3_64_hexdigest, accumulate(filled)))
-            self._start_size = len(start)
-            self._starts_as_workbook = start.startswith((*packing.ZIP, packing.OLD_EXCEL))
-        self._heads = heads
-        return heads
-
-    @property
-    def first_lines(self) -> tuple[str, ...]:
-        """A digest of its first line, and one of its first two. A blank line gives none."""
-        return self._first_lines if self._read_heads() else ()
-
-    @property
-    def short_size(self) -> int | None:
-        """The unpacked size of its only content, if that is shorter than a head."""
-        return self._start_size if len(self.heads) == 1 and self._start_size < HEAD_BYTES else None
-
-    @property
-    def is_packed(self) -> bool:
-        return None not in self._read_heads()
-
-    @property
-    def is_workbook(self) -> bool:
-        return not self.is_packed and self._starts_as_workbook
-
-    @property
-    def outlines(self) -> list[int]:
-        """As `heads`, but equal for contents that differ only in line ends or a BOM."""
-        return self._outlines if self._read_heads() else []
+        return self.start.heads
 
     @property
     def contents(self) -> list[str]:
         """The digest of each file that is packed in this one, or else its own."""
-        numbers = list(self._read_heads())
-        if not all(number in self._digests for number in numbers):
+        members = self.start.members
+        if not self._digests.keys() >= set(members):
             for number, read in self.opened_contents():
                 self._read_to_end(read, number)
-        return [self._digests[number] for number in numbers]
+        return [self._digests[number] for number in members]
 
     def opened_contents(self) -> Iterator[tuple[int | None, Read]]:
         with reading(self.name), self.open() as raw:
@@ -186,7 +150,7 @@ class File:
                 digest.update(raw.read(min(1 << 18, size - done)))
         return digest.hexdigest()
 
-    def start(self, size: int, spool: Spool) -> "File":
+    def cut_to(self, size: int, spool: Spool) -> "File":
         """The file as it was when only this many of its bytes had been written."""
         with reading(self.name), self.open() as raw:
             (path := spool()).write_bytes(raw.read(size))

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
@@ -69,6 +69,13 @@ def name_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], name
 
 
+def _in_name_order(names: Collection[str]) -> list[str]:
+    """A folder that holds them all is left out of the keys, which thousands of files notice."""
+    folders = {name.rpartition("/")[0] for name in names}
+    shared = len(folders.pop()) if len(folders) == 1 else 0
+    return sorted(names, key=lambda name: name_order(name[shared:]))
+
+
 def has_left(files: Files, location: str, file: File) -> bool:
     """Whether the content of `file` is provably no longer at `location`."""
     if not is_url(location):
@@ -110,7 +117,7 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
 
     # A pattern may match thousands of files, so each gets one `stat` and no Path.
     found = []
-    for name in sorted(names, key=name_order):
+    for name in _in_name_order(names):
         folder, base = os.path.split(name)
         real = os.path.join(real_folder(folder), base)  # noqa: PTH118
         try:
@@ -165,7 +172,7 @@ def _in_a_store(pattern: str, filesystem: Any, spool: Spool) -> list[File]:
 
     found = []
     host = urlsplit(shown(pattern)).netloc
-    for path in sorted(listing, key=name_order):
+    for path in _in_name_order(listing):
         if listing[path]["type"] == "file":
             name = filesystem.unstrip_protocol(path)
             location = name if host in name else f"{name}#{host}"

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import xxhash
 
-from headrace.sources.files import HEAD_BYTES, File, Read
+from headrace.sources.file_start import HEAD_BYTES
+from headrace.sources.files import File, Read
 
 _BLOCK_BYTES = 1 << 18
 # With shorter line ends and no BOM, this many bytes still fill a head.

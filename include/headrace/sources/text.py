@@ -224,9 +224,12 @@ Piece = TypeVar("Piece", bound=_Piece)
 
 
 def gather(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-    """Run small pieces of one kind together, so that many small files cost as little as one."""
+    """Run small pieces of one kind together, so that many small files cost as little as one.
+
+    Postgres gets the last group only when the reading has ended, so groups grow slowly.
+    """
     group: list[Piece] = []
-    size, enough = 0, FIRST_CHUNK_BYTES // 2
+    size, total, enough = 0, 0, FIRST_CHUNK_BYTES // 2
     for piece in pieces:
         if group and piece.kind != group[0].kind:
             yield group
@@ -235,6 +238,7 @@ def gather(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         size += piece.size
         if size >= enough or piece.size >= FIRST_CHUNK_BYTES // 2:
             yield group
-            group, size, enough = [], 0, min(enough * 2, FIRST_CHUNK_BYTES * 2)
+            group, size, total = [], 0, total + size
+            enough = min(max(FIRST_CHUNK_BYTES, total // 16), FIRST_CHUNK_BYTES * 4)
     if group:
         yield group
