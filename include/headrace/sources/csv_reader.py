@@ -4,12 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from headrace.arrays import Numbers
 from headrace.batch import BadRow, Batch, Column, Place, RowOrigins
@@ -35,8 +35,7 @@ _MOST_NOTES = 10  # A pattern may match thousands of files that each end in a to
 _EDGE_BYTES = 20_000  # How much of a chunk's start and end is searched for a whole line.
 
 
-@dataclass
-class _CsvTable:
+class _CsvTable(Struct):
     """The table in one file."""
 
     content: Content
@@ -115,7 +114,9 @@ class CsvReader:
             chunks = read_chunks(text, start.layout.grammar, selection)
             # Even with no rows there is one piece, to give the columns.
             first = next(chunks, CsvChunk(text.line, b"", [], 0))
-            yield _TablePiece(table, first._replace(skipped=first.skipped + start.skipped))
+            if start.skipped:
+                first = first._replace(skipped=first.skipped + start.skipped)
+            yield _TablePiece(table, first)
             yield from (_TablePiece(table, chunk) for chunk in chunks)
 
     def _read_layout(self, text: Text, selection: Selection) -> TableStart | None:

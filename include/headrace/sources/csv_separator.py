@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from headrace.errors import Refused, quoted
 from headrace.sources.csv_advice import one_column_advice

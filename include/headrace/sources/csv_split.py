@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from headrace.sources.csv_grammar import Grammar
 from headrace.sources.layout.body import NO_ROWS
@@ -42,8 +43,7 @@ def split_rows(lines: NumberedLines, grammar: Grammar) -> Iterator[Row]:
             taken, after_blank = reader.line_num, not is_filled
 
 
-@dataclass
-class SplitSample:
+class SplitSample(Struct, dict=True):
     """The first rows as one separator splits them."""
 
     sample: Sample

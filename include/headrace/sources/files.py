@@ -129,6 +129,8 @@ class File:
 
     def digesting(self, source: Read, member: int | None = None) -> Read:
         """Wrap `source`, so that reading the file or a member to its end also gives its digest."""
+        if self.stays_in_memory and member in self._digests:
+            return source
         digest = xxhash.xxh3_128()
 
         def read(size: int) -> bytes:

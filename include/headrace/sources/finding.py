@@ -113,13 +113,13 @@ def _on_this_machine(pattern: str, paths: LocalPaths, spool: Spool) -> list[File
     if path.exists() and not path.is_file():  # This is a pipe.
         return [copied(Stream(pattern, lambda: path.open("rb")), spool)]
     names = [str(path)] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
-    real_folder = cache(os.path.realpath)
+    real_folder = cache(lambda folder: os.path.realpath(folder).rstrip("/"))
 
     # A pattern may match thousands of files, so each gets one `stat` and no Path.
     found = []
     for name in _in_name_order(names):
-        folder, base = os.path.split(name)
-        real = os.path.join(real_folder(folder), base)  # noqa: PTH118
+        folder, slash, base = name.rpartition("/")
+        real = f"{real_folder(folder + slash)}/{base}"
         try:
             status = os.lstat(real)
         except FileNotFoundError:  # It has been moved away since it was listed.

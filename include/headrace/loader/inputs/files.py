@@ -90,8 +90,7 @@ class FileInput(Input):
             return Loaded(None, files_skipped=skipped, notes=[NO_RECORDS])
         update = choice.update
         if self.job.options.ledger:
-            for file in choice.files:
-                update += self._remember(file, known)
+            update += self._remember(choice.files, known)
         _check_unchanged(choice.files)
         if transferred.record_columns:
             update.source_columns = dict.fromkeys(keys, transferred.record_columns)
@@ -136,12 +135,17 @@ class FileInput(Input):
                         choice.files.remove(file)
         return choice
 
-    def _remember(self, file: File, known: KnownFiles) -> LedgerUpdate:
+    def _remember(self, files: list[File], known: KnownFiles) -> LedgerUpdate:
         """After an append, the table holds the rows of each version of a file that it was given."""
-        versions = known.versions_of(file)
-        if self.job.earlier_loads is EarlierLoads.ADDED_TO:
-            versions = [v for v in versions if v.in_doubt or file_entries.is_same(file, v)]
-        return LedgerUpdate(known.entries_for(file), versions)
+        appends = self.job.earlier_loads is EarlierLoads.ADDED_TO
+        outdated = [
+            version
+            for file in files
+            for version in known.versions_of(file)
+            if not appends or version.in_doubt or file_entries.is_same(file, version)
+        ]
+        entries = [entry for file in files for entry in known.entries_for(file)]
+        return LedgerUpdate(entries, outdated)
 
     def _pattern_keys(self) -> list[str]:
         if not self._is_pattern:

@@ -1,8 +1,9 @@
 """Tell the header from the titles, comments and details above it, and from data."""
 
 from collections import Counter
-from dataclasses import replace
 from itertools import islice, pairwise, takewhile
+
+from msgspec.structs import replace
 
 from headrace.sources.layout.column_names import has_usual_names, is_usual_name
 from headrace.sources.layout.rows import (

@@ -1,9 +1,10 @@
 """Rows of text cells, and what their cells look like."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, lru_cache
+
+from msgspec import Struct
 
 from headrace.schema.spellings import NULL_WORDS
 
@@ -84,8 +85,7 @@ def is_unit(cell: str) -> bool:
     return re.fullmatch(_UNIT, cell.strip()) is not None
 
 
-@dataclass
-class Row:
+class Row(Struct, dict=True):
     """A row that is not blank."""
 
     line: int

@@ -1,7 +1,8 @@
 """The first rows of a file or sheet, and refusals that show them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from headrace.errors import Refused, quoted
 from headrace.options import Options
@@ -14,8 +15,7 @@ _FIRST_ROWS_SHOWN = 6
 _ROWS_SAMPLED = 100  # Not counting titles and comments, of which there may be many more.
 
 
-@dataclass
-class Sample:
+class Sample(Struct):
     name: str
     unit: str  # What messages call a row's number: "line" or "row".
     options: Options

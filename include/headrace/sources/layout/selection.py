@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from headrace.line_ranges import LineRanges
 from headrace.options import Options
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     ranges: tuple[tuple[int, float], ...] = ((1, math.inf),)  # Both ends count.
     has_start: bool = False  # The user has said on which line the table starts.
     has_end: bool = False  # The user has given its last line, and so vouches for its rows.
