@@ -143,6 +143,15 @@ def test_a_pushed_record_is_known_whatever_the_order_of_its_keys(api, key, total
     assert [record[key] for record in found] == [1, 2, 3]
 
 
+@pytest.mark.parametrize("totals", [(None, None), (3, 4)])
+def test_an_id_that_is_an_object_is_known_whatever_the_order_of_its_keys(api, totals):
+    ids = [[{"a": 1, "b": 0.5}, {"a": 2, "b": 0.5}], [{"b": 0.5, "a": 2}, {"a": 3, "b": 0.5}], []]
+    pages = [[{"_id": each} for each in page] for page in ids]
+    bodies = [{"data": page, "total": totals[bool(n)]} for n, page in enumerate(pages)]
+    found = records(api(replies(*bodies)).url, pagination=PAGINGS[0], concurrency=1)
+    assert [record["_id"]["a"] for record in found] == [1, 2, 3]
+
+
 @pytest.mark.parametrize("second", [ROWS[5:7], {"results": ROWS[5:7]}])
 def test_records_at_another_place_do_not_pass_for_an_empty_page(api, second):
     server = api(replies({"data": ROWS[:5]}, second))

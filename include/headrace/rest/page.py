@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import xxhash
 from msgspec import Raw
 
@@ -37,6 +38,7 @@ _TROUBLE = re.compile(
 _ONE_SENTENCE = re.compile(r"[^,;|\t\n]*|(\w+: |([^,;|\s]+ ){2})[^\n]*")
 _OPEN_RANGE = re.compile(r"(?!bytes)\D*(\d+)-(\d+)/\*")
 _ID_KEYS = ("id", "Id", "ID", "_id", "uuid")
+_encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
 class Page:
@@ -226,8 +228,8 @@ class Page:
         ids = dotted_paths.find_in_each(self.records, key, self.content.as_array)
         try:
             distinct = set(ids)
-        except TypeError:  # The ids are objects, as in {"$oid": ...}.
-            distinct = set(ids := list(map(str, ids)))
+        except TypeError:  # The ids are objects, as in {"$oid": ...}, with keys in any order.
+            distinct = set(ids := list(map(_encode_sorted, ids)))
         return ids if None not in distinct and len(distinct) == len(ids) else None
 
     @cached_property
