@@ -6,6 +6,7 @@ has any other kind. Only then does `extra_rows` read the whole file, to skip wha
 data and to refuse what is in doubt. It has `walk` visit the odd rows, `other_tables` look for more
 headers, and `totals` judge the rows that are labelled as totals, by the `sums`.
 `summary_rows` marks the rows that are shaped like subtotals, and `subtotals` proves them together.
+`side_tables` looks in the sample for tables that stand next to each other.
 
 A regular expression that clean files never need is kept as a string, which `re` compiles at its
 first use. Compiling them all takes longer than reading a thousand rows.

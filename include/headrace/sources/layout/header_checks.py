@@ -11,6 +11,7 @@ from headrace.sources.layout.header import (
 )
 from headrace.sources.layout.rows import are_pairs
 from headrace.sources.layout.sample import Sample
+from headrace.sources.layout.side_tables import check_no_side_table
 
 _NAMES_OF_NAMES = r"(?i)(?:attribute|field|indicator|item|key|measure|metric|parameter|setting)s?"
 _YEARS = r"(?<!\d)(?:19|20)\d\d(?:[-/]\d\d\Z)?(?!\d)"
@@ -26,6 +27,7 @@ def check_header(sample: Sample, start: int) -> None:
     if not sample.selection.has_start:
         _check_title_is_not_header(sample, start)
         _check_no_group_headings(sample, start)
+    check_no_side_table(sample, start)
 
 
 def _check_not_data(sample: Sample, start: int) -> None:
