@@ -43,13 +43,13 @@ def random_file(rng):
     return "id,k,v\n" + "".join(map('{},"{}",{}\n'.format, ids, keys, values))
 
 
-def outcomes(pg, seed):
+def outcomes(pg, seed, modes=MODES):
     rng = random.Random(seed)
     pg.sql(f"drop table if exists t; create table t ({rng.choice(TABLES)}); create index on t (v)")
     found = []
     for _ in range(4):
         try:
-            found.append(pg.load(random_file(rng), **rng.choice(MODES)).counts)
+            found.append(pg.load(random_file(rng), **rng.choice(modes)).counts)
         except headrace.Refused as error:
             found.append(error.problem)
         found += [sorted(pg.rows(), key=str), pg.sql(INDEXES)]
@@ -67,12 +67,43 @@ def test_every_route_gives_the_same_rows_counts_and_indexes(pg, monkeypatch):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given: (original(*given), used.add(name))[0])
 
-    note_use(ReplaceDifferences, "write_all")
+    note_use(ReplaceDifferences, "_write_differences")
     note_use(indexes, "rebuild")
     monkeypatch.setattr(replace, "_BYTES_WORTH_REINDEXING", 0)
     monkeypatch.setattr(replace_differences, "_MOST_ROWS", 7)
     assert [outcomes(pg, seed) for seed in seeds] == plain
-    assert used == {"write_all", "rebuild"}
+    assert used == {"_write_differences", "rebuild"}
+
+
+def test_slices_end_up_the_same_whether_or_not_only_differences_are_written(pg, monkeypatch):
+    modes = [{"mode": "replace", "within": [name]} for name in ("id", "k", "v", "v")]
+    plain = [outcomes(pg, seed, modes) for seed in range(30)]
+    original, uses = ReplaceDifferences._write_differences, []
+    monkeypatch.setattr(
+        ReplaceDifferences, "_write_differences", lambda *given: uses.append(1) or original(*given)
+    )
+    monkeypatch.setattr(replace_differences, "_FEWEST_ROWS_IN_SLICES", 0)
+    monkeypatch.setattr(replace_differences, "_MOST_ROWS", 5)
+    assert [outcomes(pg, seed, modes) for seed in range(30)] == plain
+    assert len(uses) > 3
+
+
+def test_a_corrected_day_rewrites_only_the_rows_that_differ(pg):
+    def day(number, ids, changed=None):
+        rows = (f"{n},{number},{'new' if n == changed else 'old'}\n" for n in ids)
+        return "id,day,v\n" + "".join(rows)
+
+    pg.sql("create table t (id int primary key, day int, v text)")
+    options, versions = {"mode": "replace", "within": ["day"]}, "select id, xmin::text from t"
+    pg.load(day(1, range(3000)), "1.csv", **options)
+    pg.load(day(2, range(3000, 6000)), "2.csv", **options)
+    before = set(pg.sql(versions))
+    report = pg.load(day(1, range(-1, 2998), changed=7), "1.csv", **options)
+    after = set(pg.sql(versions))
+    assert sorted(key for key, _ in after - before) == [-1, 7]
+    assert sorted(key for key, _ in before - after) == [7, 2998, 2999]
+    assert (report.rows_deleted, report.rows_inserted) == (3000, 2999)
+    assert "line 3002" in pg.refusal(day(1, range(3001)), "1.csv", **options)
 
 
 def test_an_index_comes_back_as_it_was_or_is_left_alone(pg, monkeypatch):

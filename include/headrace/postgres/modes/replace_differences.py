@@ -19,10 +19,12 @@ from headrace.schema.plan import Plan
 
 # Past both of these, it is quicker to truncate the table and build its indexes anew.
 _MOST_ROWS, _LARGEST_SHARE = 50_000, 0.25
+# Smaller slices are written anew in less time than the further round trips can take.
+_FEWEST_ROWS_IN_SLICES = 2_000
 
 _FIND_DIFFERENCES = """
     create temporary table {differences} on commit drop as
-    select s.*, t.ctid as "headrace#stored" from {rows} s full join {table} t on {equal}
+    select s.*, t.ctid as "headrace#stored" from {rows} s full join {stored} t on {equal}
     where {position} is null or t.ctid is null or {differs}
     limit {too_many}
 """
@@ -38,8 +40,10 @@ class ReplaceDifferences(Replace):
         """Nothing may notice which rows are written, and no column may fall back on its default."""
         facts, stored = target.facts, target.definition.columns
         written = {name for name, column in stored.items() if not column.generated}
+        origins = {added.origin for added in options.added_columns.values()}
         return (
-            options.replaces_table
+            options.mode == "replace"
+            and origins.isdisjoint({"load", "time"})  # With these, every row differs.
             and bool(facts.has_pages and facts.unique_keys)
             and written >= set(facts.unique_keys[0])
             and written == plan.columns.keys()
@@ -62,15 +66,40 @@ class ReplaceDifferences(Replace):
         return Preparation(Destination.STAGE)
 
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
-        raise NeedsPlainReplace  # There are no rows, or not all of them have every column.
+        """Called where the rows do not suit. Slices are then deleted, as in a plain replace."""
+        if self.options.replaces_table:
+            raise NeedsPlainReplace  # It may truncate, which must precede the COPY.
+        return super().before_writing(staged, slices)
 
     def write_all(self, rows: RowRange, slices: Slices | None) -> RowCounts:
-        transaction, table = self.transaction, self.target.sql
-        if rows.values.keys() != self.plan.columns.keys() or self._repeats_a_key(rows):
-            raise NeedsPlainReplace
-        self._block_writers()
+        is_whole = rows.values.keys() == self.plan.columns.keys()
+        if is_whole and self._may_repay(rows, slices) and not self._repeats_a_key(rows):
+            self._block_writers()
+            if differences := self._find_differences(rows, slices):
+                return self._write_differences(rows, slices, differences)
+        return super().write_all(rows, slices)
+
+    def _may_repay(self, rows: RowRange, slices: Slices | None) -> bool:
+        """A new day has no stored rows to compare with."""
+        if self.options.replaces_table:
+            return True
+        if not slices or (size := rows.last - rows.first + 1) < _FEWEST_ROWS_IN_SLICES:
+            return False
+        template = "select from {stored} t offset {half} limit 1"
+        query = compose(template, stored=self._stored_rows(slices), half=size // 2)
+        return bool(self.transaction.rows(query))
+
+    def _stored_rows(self, slices: Slices | None) -> sql.Composable:
+        """The rows that are to be replaced, each with its address."""
+        if not slices:
+            return self.target.sql
+        template = "(select t.ctid, t.* from {table} t where {in_slices})"
+        return compose(template, table=self.target.sql, in_slices=slices.hold_the_row)
+
+    def _find_differences(self, rows: RowRange, slices: Slices | None) -> sql.Identifier | None:
+        """A temporary table of them, or None if there are too many."""
         most = max(_MOST_ROWS, int(_LARGEST_SHARE * (rows.last - rows.first)))
-        differences = transaction.temporary_name("differences")
+        differences = self.transaction.temporary_name("differences")
         differs = (
             comparison.differs(self.target, column, sql.Identifier("s", name))
             for name, column in self.plan.columns.items()
@@ -79,19 +108,22 @@ class ReplaceDifferences(Replace):
             _FIND_DIFFERENCES,
             differences=differences,
             rows=rows.query,
-            table=table,
+            stored=self._stored_rows(slices),
             equal=equal_in(self.key),
             position=POSITION,
             differs=listed(differs, " or "),
             too_many=most + 1,
         )
-        if transaction.rowcount(find) > most:
-            raise NeedsPlainReplace
+        return differences if self.transaction.rowcount(find) <= most else None
+
+    def _write_differences(
+        self, rows: RowRange, slices: Slices | None, differences: sql.Identifier
+    ) -> RowCounts:
         old_rows = 'delete from {table} where ctid = any(array(select "headrace#stored" from {it}))'
         new_rows = "{it} where {position} is not null order by {position}"
-        stored, deleted, inserted = transaction.run(
-            compose("select count(*) from {table}", table=table),
-            compose(old_rows, table=table, it=differences),
+        stored, deleted, inserted = self.transaction.run(
+            compose("select count(*) from {stored} t", stored=self._stored_rows(slices)),
+            compose(old_rows, table=self.target.sql, it=differences),
             self._insert(list(rows.values), compose(new_rows, it=differences, position=POSITION)),
         )
         # The counts are those of a plain replace, whose result this is.
