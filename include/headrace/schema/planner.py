@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from headrace.batch import Batch, Header, check_width
 from headrace.errors import Refused, quoted
 from headrace.options import Options
-from headrace.schema import advice, conventions, formats, names, selection
+from headrace.schema import advice, conventions, formats, names, notices, selection
 from headrace.schema.column_types import SourceColumn
 from headrace.schema.conventions import Convention, Conventions
 from headrace.schema.evidence import Evidence
@@ -170,6 +170,8 @@ class Planner:
         columns, notes = selection.columns_to_write(layouts, every, table, options)
         if not columns and self._has_rows:
             raise Refused(f"The source has no column that can be written to {table}.")
+        if self._replacing:
+            notices.refuse_notices(layouts, table)
         selection.check_overlap(layouts, columns, table, options)
         for option, named in (("types", self._requested), ("formats", options.formats)):
             selection.find_columns(layouts, table, named, option)

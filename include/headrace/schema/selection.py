@@ -90,10 +90,17 @@ def check_overlap(
             raise Refused(
                 f"{layouts.by_key[key].source} shares no column with the table: it has "
                 f"{quoted(', '.join(named))}.",
-                "Check the file and `header`. If they are right, add a column of it first.",
+                _advice_on_overlap(len(named), table, options),
             )
         known.update(named)
     layouts.mark_checked()
+
+
+def _advice_on_overlap(width: int, table: TableDefinition, options: Options) -> str:
+    fillable = [column for column in table.columns.values() if not column.generated]
+    if options.header == "none" and width + len(options.add) == len(fillable):
+        return "To fill the table's columns in their order, set `renamed_columns` to by_position."
+    return "Check the file and `header`. If they are right, add a column of it first."
 
 
 def _trailing_separators(

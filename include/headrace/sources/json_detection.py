@@ -32,6 +32,7 @@ _NEUTRAL = (
 _ANY_WORD = rf"{_LIST}|{_PAGING}|{_NEUTRAL}|items|per|has|is|num|max|of|at|able"
 # They are compiled at their first use, since most loads never need them.
 _IS_LIST_NAME = partial(re.fullmatch, _LIST)
+_IS_PLURAL_NAME = partial(re.fullmatch, r"data|results|records|rows|items|entries")
 _IS_PAGING_NAME = partial(re.fullmatch, rf"(?:{_ANY_WORD})*(?:{_PAGING})(?:{_ANY_WORD})*")
 _IS_NEUTRAL_NAME = partial(re.fullmatch, rf"(?:{_ANY_WORD})*(?:{_NEUTRAL})(?:{_ANY_WORD})*")
 _IS_COLUMN_LIST_NAME = partial(re.fullmatch, r"col(?:umn)?(?:s|names|headers)|fields|headers?")
@@ -98,7 +99,9 @@ def _may_be_envelope(key: str) -> bool:
 def has_ordinary_field(members: Mapping[str, JsonText]) -> bool:
     """Whether a plain value stands under an ordinary name, which no usual wrapper or table has."""
     return len(members) <= MAX_COLUMNS and any(
-        bytes(value)[:1] not in b"[{" and not _may_be_envelope(key) and not _IS_ROW_LABEL(key)
+        bytes(value)[:1] not in b"[{"
+        and not (_may_be_envelope(key) or _IS_ROW_LABEL(key))
+        and not (bytes(value) == b"null" and _IS_PLURAL_NAME(_plain_name(key)))
         for key, value in members.items()
     )
 
@@ -185,6 +188,8 @@ def find_wrapped_list(members: Sequence[Member]) -> Member | None:
         for member in members
         if member.is_list_of_records or (member.is_list_of_rows and _IS_LIST_NAME(member.name))
     ]
+    if not lists:
+        return _find_null_list(members)
     if len(lists) > 1:  # An envelope may have lists of its own, such as `links` and `errors`.
         usual = [member for member in lists if _IS_LIST_NAME(member.name) or member.name == "items"]
         lists = usual or [member for member in lists if member.length or not member.is_paging]
@@ -197,6 +202,14 @@ def find_wrapped_list(members: Sequence[Member]) -> Member | None:
         return None
     is_plain = not others or _IS_LIST_NAME(lists[0].name) or any(o.is_paging for o in others)
     return lists[0] if is_plain else None
+
+
+def _find_null_list(members: Sequence[Member]) -> Member | None:
+    """Go and other languages write an empty list as null."""
+    found = _only(m for m in members if m.plain_value == b"null" and _IS_PLURAL_NAME(m.name))
+    others = [member for member in members if member is not found]
+    is_plain = not others or any(other.is_paging for other in others)
+    return found if is_plain and all(other.is_envelope for other in others) else None
 
 
 def find_column_names(members: Sequence[Member]) -> Member | None:

@@ -99,7 +99,8 @@ def _path_to_records(value: JsonValue, members: Sequence[Member], above: KeyPath
 
 def _likely_list(members: Sequence[Member], has_id: bool, above: KeyPath) -> Member | None:
     """The lists of a thing with an id are its own, unless there are two signs to the contrary."""
-    if above and (wrapped := find_wrapped_list(members)) and wrapped.first_item != b"[":
+    wrapped = find_wrapped_list(members) if above else None
+    if wrapped and wrapped.is_list_of_records:
         # A lone empty list, as in `{"user": {"tags": []}}`, says nothing unless a name does.
         is_named = re.fullmatch(_LIST, wrapped.name) or re.fullmatch(_HOLDER, snake(above[-1]))
         return wrapped if wrapped.length or is_named else None

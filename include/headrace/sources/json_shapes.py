@@ -56,9 +56,9 @@ def wrapper_key(value: bytes) -> str | None:
 
 
 def value_at(document: JsonValue, path: str) -> JsonValue:
-    """The array or object at a dotted path."""
+    """The array or object at a dotted path, or a null that stands for an empty array."""
     found = _follow(document, path)
-    if found is None or found.opening not in (b"[", b"{"):
+    if found is None or found.opening not in (b"[", b"{", b"n"):
         keys = ", ".join(key for key, _ in islice(document.members(), 100))
         hint = f"Check `records`. The keys there are {quoted(keys, 300)}."
         if document.opening != b"{":
@@ -114,6 +114,8 @@ def record_chunks(
 ) -> Iterator[RecordChunk]:
     """The value's records. Without `detect` or a `shape`, an object is one record."""
     shape = options.shape
+    if value.opening == b"n" and options.records:
+        return iter(())
     if value.opening == b"[" and shape in (None, "records", "rows"):
         return array_chunks(value.items(), options)
     if value.opening != b"{" and shape:
@@ -131,7 +133,8 @@ def record_chunks(
     members = json_detection.summarise(value)
     match shape or json_detection.detect_shape(value, members, hints):
         case "records":
-            return array_chunks(_wrapped_list(value, members).items(), options)
+            wrapped = _wrapped_list(value, members)
+            return array_chunks(wrapped.items(), options) if wrapped.opening == b"[" else iter(())
         case "rows":
             return _named_rows(value, members, options)
         case "columns":
