@@ -102,9 +102,22 @@ def _within(path: str, name: str, paths: Sequence[str]) -> str:
     return (dotted_paths.remainder(name, path) or "") if path else name
 
 
+def _with_child_path(name: str, paths: Sequence[str], options: Options) -> str:
+    """`lineItems.price` is a column of the array that `children` calls `line_items`."""
+    keys = name.split(".")
+    for depth in range(len(keys) - 1, 0, -1):
+        array = ".".join(keys[:depth])
+        array = options.rename.get(array, array) if array not in paths else array
+        alike = [path for path in paths if path and names.snake(path) == names.snake(array)]
+        if array in paths or len(alike) == 1:
+            return ".".join([array if array in paths else alike[0], *keys[depth:]])
+    return name
+
+
 def _options_for(path: str, paths: Sequence[str], options: Options) -> Options:
     def own(settings: Mapping[str, Setting]) -> dict[str, Setting]:
-        found = {_within(path, name, paths): setting for name, setting in settings.items()}
+        spelled = {_with_child_path(n, paths, options): setting for n, setting in settings.items()}
+        found = {_within(path, name, paths): setting for name, setting in spelled.items()}
         return {name: setting for name, setting in found.items() if name}
 
     if not options.children:

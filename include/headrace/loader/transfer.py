@@ -231,6 +231,9 @@ class _Tries:
         writing.choose_slices(self._choose_slices, self._sharer.source_numbers or {})
         self._move(writing, tally, groups)
         results = writing.validate(tally.rows_read, tally.rejects.count)
+        for result, tracker in zip(results, self._sharer.trackers, strict=True):
+            known = tracker.matched_names.union(result.member.state.metadata.matched_names)
+            result.plan.metadata.matched_names = sorted(known)
         return Transferred(
             results,
             tally.rejects,
@@ -273,7 +276,7 @@ class _Tries:
         has_earlier_rows = self._members[0].state.target.facts.has_pages
         for number, member in enumerate(self._members):
             target = member.state.target
-            notes += self._sharer.trackers[number].notes(member.state.metadata.headers)
+            notes += self._sharer.trackers[number].notes(member.state.metadata)
             if not number or target.definition.exists:
                 continue
             if has_earlier_rows and not self._options.replaces_table:

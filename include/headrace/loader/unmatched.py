@@ -10,6 +10,7 @@ from headrace.loader.steps import hiding, hiding_keys, inner_keys
 from headrace.loader.steps.renaming import former_names, positions_after_renaming
 from headrace.options import Options
 from headrace.schema import names
+from headrace.schema.table import TableMetadata
 
 
 class NameTracker:
@@ -52,12 +53,18 @@ class NameTracker:
         """Take note of a child table's new columns, which may have been named without its path."""
         self._new_in_children |= dict.fromkeys(Header((path, *h.path)) for h in headers)
 
-    def notes(self, loaded_headers: Collection[str]) -> list[str]:
-        """Refuses a name that looks like a mistake, and gives a note for each of the others.
+    @property
+    def _headers(self) -> tuple[Header, ...]:
+        return tuple(dict.fromkeys(chain.from_iterable(self._layouts)))
 
-        `loaded_headers` are those that the ledger knows of the table, by `names.header_key`.
-        """
-        headers = tuple(dict.fromkeys(chain.from_iterable(self._layouts)))
+    @property
+    def matched_names(self) -> set[str]:
+        found = (name for (_, name), at in self._matches(self._headers).items() if at)
+        return self._found_inside_values.union(found)
+
+    def notes(self, metadata: TableMetadata) -> list[str]:
+        """Refuses a name that looks like a mistake, and gives a note for each of the others."""
+        headers, loaded_headers = self._headers, metadata.headers
         matches = self._matches(headers)
         matched = set(chain.from_iterable(matches.values()))
         others = [header for position, header in enumerate(headers) if position not in matched]
@@ -95,11 +102,18 @@ class NameTracker:
                         f"Did you mean {self._shown(*header.path)}? If not, give that column a "
                         "name in `rename`.",
                     )
-                if is_deeper or _is_spelled_alike(name, header, was_loaded):
+                is_known_apart = was_loaded and name in metadata.matched_names
+                if is_deeper or (
+                    not is_known_apart and _is_spelled_alike(name, header, was_loaded)
+                ):
                     raise Refused(problem, f"Did you mean {self._shown(*header.path)}?")
             if self._has_fixed_headers and not (loaded_headers or holders):
                 listed = ", ".join(header.text for header in headers)
-                raise Refused(problem, f"Its columns are: {quoted(listed, 400)}.")
+                raise Refused(
+                    problem,
+                    f"Its columns are: {quoted(listed, 400)}. If only later files will have it, "
+                    f"leave it out of `{option}` for the first load.",
+                )
             if option != "children":  # The load says so itself when it creates the table.
                 notes.append(problem)
         return notes
@@ -166,6 +180,8 @@ def _ends_with(header: Header, name: str) -> bool:
 def _is_spelled_alike(name: str, header: Header, was_loaded: bool) -> bool:
     """A column that earlier loads took is suspect only if its name is just as long."""
     ours, theirs = names.snake(name), names.snake(header.text)
+    if was_loaded and ours == theirs:
+        return False  # It differs in its marks, as `id` does from `_id`.
     least_likeness = 0.6 if len(ours) < 5 else 0.8
     is_similar = difflib.SequenceMatcher(None, ours, theirs).ratio() >= least_likeness
     return is_similar and (not was_loaded or len(ours) == len(theirs))

@@ -67,6 +67,21 @@ def assign(
     return [names[position] for position in range(len(headers))]
 
 
+def without_old_renames(remembered: Mapping[str, str], columns: Iterable[str]) -> dict[str, str]:
+    """A header that `rename` once sent elsewhere goes back to the column of its own name."""
+    by_clean_name = {snake(name): name for name in columns}
+    # Of headers that clean alike, only one has the plain name, and the others keep theirs.
+    held = {name for key, name in remembered.items() if snake(header_of(key).text) == snake(name)}
+
+    def is_old_rename(header: Header, name: str) -> bool:
+        own = by_clean_name.get(snake(header.text))
+        if own is None or own == name or own in held or header.repeat:
+            return False
+        return not snake(name).removeprefix(f"{snake(own)}_").isdigit()
+
+    return {k: name for k, name in remembered.items() if not is_old_rename(header_of(k), name)}
+
+
 def _given_names(headers: Sequence[Header], options: Options) -> dict[int, str]:
     """By position, the names that `rename` and `add` give. They are used exactly as written."""
     given = {position: fit(h.text) for position, h in enumerate(headers) if h.added}

@@ -29,6 +29,7 @@ class Layouts:
         self._other_spellings: dict[Header, tuple[Header, ...]] = {}
         # Headers that clean alike, and the first layout to show that they are different columns.
         self._clashes: dict[tuple[Header, ...], SourceLayout] = {}
+        self._loaded = assignment.without_old_renames(table.metadata.headers, table.columns)
         self._forget_names()
 
     def register(self, batch: Batch) -> bool:
@@ -66,12 +67,12 @@ class Layouts:
             # An element's own `position` has had a suffix added, which its other spellings lack.
             if names.snake(other.text) == names.snake(header.text)
         }
-        return self._remembered | joined
+        return self._table.metadata.headers | self._remembered | joined
 
     def _forget_names(self) -> None:
         self.column_names: dict[Hashable, dict[Header, str]] = {}
         self.headers_of: dict[str, list[Header]] = {}  # By column, in the order first met.
-        self._remembered = dict(self._table.metadata.headers)  # Columns by `names.header_key`.
+        self._remembered = dict(self._loaded)  # Columns by `names.header_key`.
         self._clashing_columns: list[str] = []
         # The columns of the unnamed headers at the end of each layout, from the last backwards.
         self.unnamed_ends: set[tuple[str, ...]] = set()
@@ -99,7 +100,7 @@ class Layouts:
 
     def _refuse_a_shared_column(self, layout: SourceLayout) -> None:
         """The reader of JSON does this itself, since only it sees which keys a record has."""
-        rename, loaded = self.options.rename, self._table.metadata.headers
+        rename, loaded = self.options.rename, self._loaded
         renamed = {n for old in rename for n in names.positions_of(old, layout.headers)}
         holders: dict[str, Header] = {}
         for position, header in enumerate(layout.headers):

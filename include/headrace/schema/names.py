@@ -8,14 +8,17 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from headrace.errors import Refused, quoted
+from headrace.schema import signs
 from headrace.table_names import MAX_BYTES
 
 if TYPE_CHECKING:  # Parsing a DAG file imports this module, and must not import pyarrow.
     from headrace.batch import Header
     from headrace.options import Options
+
+Key = TypeVar("Key")
 
 SYSTEM_NAMES = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
 # Unquoted, these are no error in a query, but do not mean the column.
@@ -83,8 +86,28 @@ def positions_of(name: str, headers: Sequence[Header]) -> list[int]:
     def cleaned(header: Header) -> str:
         return snake(header.text) + (f"_{header.repeat + 1}" if header.repeat else "")
 
-    exact = [n for n, h in enumerate(headers) if ".".join(h.path) == name and not h.repeat]
-    return exact or [n for n, h in enumerate(headers) if cleaned(h) == snake(name) != ""]
+    if exact := [n for n, h in enumerate(headers) if ".".join(h.path) == name and not h.repeat]:
+        return exact
+    alike = {n: ".".join(h.path) for n, h in enumerate(headers) if cleaned(h) == snake(name) != ""}
+    return meant_by(name, alike)
+
+
+def meant_by(name: str, alike: Mapping[Key, str]) -> list[Key]:
+    """Of spellings that equal an option's `name` once cleaned, those that it means.
+
+    `_id` never means `id`, nor `Discount %` the plain `Discount`. A name without such marks may be
+    a cleaned one, so it also means a marked spelling if no other is there.
+    """
+    wanted = marks(name)
+    same = [key for key, spelling in alike.items() if marks(spelling) == wanted]
+    return same if same or wanted else list(alike)
+
+
+@lru_cache(maxsize=8192)
+def marks(dotted: str) -> tuple[str, ...]:
+    """What cleaning drops from a name although it may be all that sets the name apart."""
+    is_underscored = any(key.startswith("_") for key in dotted.split("."))
+    return (*signs.of((dotted,)), "_") if is_underscored else signs.of((dotted,))
 
 
 def notes_on_keywords(new_columns: Iterable[str]) -> list[str]:
@@ -123,4 +146,5 @@ def is_left_out(name: str, options: Options) -> bool:
     """Whether `columns` or `exclude` keeps a record's top-level key out of the table."""
     column = snake(options.rename.get(name, name))
     is_unchosen = bool(options.columns) and column not in map(snake, options.columns)
-    return is_unchosen or snake(name) in map(snake, options.exclude)
+    alike = (each for each in options.exclude if snake(each) == snake(name))
+    return is_unchosen or any(meant_by(each, {name: name}) for each in alike)

@@ -88,7 +88,8 @@ class _HintsFromTable(TableHints):
     def _are_told_apart(self, first: KeyPath, second: KeyPath) -> bool:
         """Whether an option may apply to one of two keys such as `a_b` and `a.b` alone."""
         if list(map(names.snake, first)) == list(map(names.snake, second)):
-            return False
+            differ_in_marks = names.marks(".".join(first)) != names.marks(".".join(second))
+            return differ_in_marks and self._may_be_excluded(first)
         return any(self.becomes_a_table(p) or self._may_be_excluded(p) for p in (first, second))
 
     def _may_be_excluded(self, path: KeyPath) -> bool:

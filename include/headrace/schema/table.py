@@ -102,6 +102,8 @@ class TableMetadata(msgspec.Struct, kw_only=True):
     # Columns typed from a JSON key's plain values or arrays. Its objects get columns of their own.
     flattening: list[str] = []
     headers: dict[str, str] = {}  # The column of each header, by `names.header_key`.
+    # The names in options such as `exclude` that a source has had, and which are thus no typos.
+    matched_names: list[str] = []
     date_order: str | None = None
     decimal: str | None = None
     histories: dict[str, ColumnHistory] = {}

@@ -112,7 +112,7 @@ def _has_null_at(path: str, batch: Batch) -> bool:
     if not batch.from_records:
         return bool(is_empty.any())
     # In the columns, a null looks like an absent key. Only the record's text tells them apart.
-    paths = {names.snake(path): False}
+    paths: inner_keys.Paths = {names.snake(path): []}
     for row in np.flatnonzero(is_empty).tolist():
         if "null" in (record := batch.locate(row).record):
             with suppress(DamagedJson, LeadsIntoArray):

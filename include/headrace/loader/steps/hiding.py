@@ -22,17 +22,15 @@ def exclude(batch: Batch, options: Options) -> Batch:
 
 def excluded_positions(name: str, headers: Sequence[Header]) -> list[int]:
     """A name covers each column with that header, and each that is flattened from under it."""
-    named = set(names.positions_of(name, headers))
     clean = names.snake(name)
-    return [
-        position
+    alike = {
+        position: ".".join(header.path[:n])
         for position, header in enumerate(headers)
-        if position in named
-        or any(
-            clean and names.snake("_".join(header.path[:n])) == clean
-            for n in range(1, len(header.path) + 1)
-        )
-    ]
+        for n in range(1, len(header.path) + 1)
+        if clean and names.snake("_".join(header.path[:n])) == clean
+    }
+    covered = names.meant_by(name, alike)
+    return sorted({*covered, *(n for n in names.positions_of(name, headers) if n not in alike)})
 
 
 def without_columns(batch: Batch, positions: Collection[int]) -> Batch:

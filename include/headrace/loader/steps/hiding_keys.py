@@ -13,7 +13,7 @@ from msgspec import Raw
 from headrace import arrays
 from headrace.batch import BadRow, Batch, Column, Header
 from headrace.loader.steps import inner_keys
-from headrace.loader.steps.inner_keys import DamagedJson, Paths, below, cleaned
+from headrace.loader.steps.inner_keys import DamagedJson, Paths, below
 
 DAMAGED = "it holds damaged JSON, from which `exclude` cannot take its keys"
 
@@ -101,7 +101,8 @@ def value_without(value: Raw, paths: Paths) -> Raw | None:
             return None
         pairs = zip(new, members, strict=True)
         return Raw(msgspec.json.encode([old if now is None else now for now, old in pairs]))
-    kept = {key: member for key, member in members.items() if cleaned(key) not in paths}
+    hidden = inner_keys.keys_at(paths, members)
+    kept = {key: member for key, member in members.items() if key not in hidden}
     inner = {
         key: new_member
         for key, member in kept.items()

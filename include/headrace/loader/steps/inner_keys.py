@@ -13,9 +13,9 @@ from headrace.batch import Column, Header
 from headrace.dotted_paths import first_byte
 from headrace.schema import names
 
-# The cleaned rest of each name, and whether the name has a dot. Text is taken for JSON only if a
-# dot says so, since `user_id` need not be a part of `user`.
-Paths = dict[str, bool]
+# By the cleaned rest of each name, the last key of each such name that has a dot. Text is taken for
+# JSON only if a dot says so, since `user_id` need not be a part of `user`.
+Paths = dict[str, list[str]]
 
 _CONTAINER = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str)
 _OPENS_LIKE_JSON = re.compile(r"""\s*(\[\s*"|(\[.*?)?\{\s*(\\*["']|[\w.-]+\s*[:=]))""", re.DOTALL)
@@ -32,7 +32,28 @@ class LeadsIntoArray(Exception):
 
 
 def paths_of(option_names: Iterable[str]) -> Paths:
-    return {cleaned(name): "." in name for name in sorted(option_names, key=lambda n: "." in n)}
+    paths: Paths = {}
+    for name in option_names:
+        _, dot, last = name.rpartition(".")
+        paths.setdefault(cleaned(name), []).extend([last] if dot else [])
+    return paths
+
+
+def paths_in_elements(rests: Iterable[str]) -> Paths:
+    """For what option names have after an array's path, which a dot has always preceded."""
+    return paths_of(f".{rest}" for rest in rests)
+
+
+def keys_at(paths: Paths, keys: Iterable[str]) -> list[str]:
+    """Those of an object's keys at which one of the paths ends."""
+    alike = [key for key in keys if cleaned(key) in paths]
+
+    def is_meant(key: str) -> bool:
+        spellings = {each: each for each in alike if cleaned(each) == cleaned(key)}
+        written = paths[cleaned(key)] or [cleaned(key)]
+        return any(key in names.meant_by(name, spellings) for name in written)
+
+    return list(filter(is_meant, alike))
 
 
 def paths_into(option_names: Iterable[str], header: Header, column: Column) -> Paths:
@@ -48,11 +69,11 @@ def may_hold_objects(column: Column) -> bool:
 
 def below(paths: Paths, key: str) -> Paths:
     prefix = f"{cleaned(key)}_"
-    return {p.removeprefix(prefix): has_dot for p, has_dot in paths.items() if p.startswith(prefix)}
+    return {p.removeprefix(prefix): last for p, last in paths.items() if p.startswith(prefix)}
 
 
 def dotted(paths: Paths) -> Paths:
-    return {path: True for path, has_dot in paths.items() if has_dot}
+    return {path: last_keys for path, last_keys in paths.items() if last_keys}
 
 
 def parsed(value: Raw, paths: Paths) -> dict[str, Raw] | list[Raw] | str | None:
@@ -80,8 +101,9 @@ def value_at(value: Raw, paths: Paths) -> Raw | None:
         raise LeadsIntoArray
     if isinstance(members, str):
         return value_at(Raw(members), dotted(paths))
+    ends = keys_at(paths, members or ())
     for key, member in (members or {}).items():
-        if cleaned(key) in paths:
+        if key in ends:
             return member
         if (rest := below(paths, key)) and (found := value_at(member, rest)):
             return found

@@ -158,10 +158,10 @@ class ArraySplitter:
         if not may_hold_keys.any():
             return elements, []
         cells = arrays.only(elements.texts, may_hold_keys)
-        paths = dict.fromkeys(map(names.snake, self._hidden.excluded), True)
+        paths = inner_keys.paths_in_elements(self._hidden.excluded)
         changed, damaged = hiding_keys.cells_without(cells, paths)
         for name in set(self._hidden.excluded) - self.excluded_in_values:
-            own = {names.snake(name): True}
+            own = inner_keys.paths_in_elements([name])
             if any(hiding_keys.has_key_in(cells[n].as_py(), own) for n in changed):
                 self.excluded_in_values.add(name)
         texts = hiding_keys.with_cells(elements.texts, changed | dict.fromkeys(damaged, "null"))
@@ -221,7 +221,7 @@ class ArraySplitter:
     def _unwrapped(self, key: str, array: Raw) -> Raw:
         """`exclude` may spell out the wrapper's key too, as `lines.data.card` does."""
         for name in self._hidden.excluded:
-            paths = inner_keys.below({names.snake(name): True}, key)
+            paths = inner_keys.below(inner_keys.paths_in_elements([name]), key)
             if paths and (kept := hiding_keys.value_without(array, paths)) is not None:
                 array = kept
                 self.excluded_in_values.add(name)
