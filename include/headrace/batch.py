@@ -96,6 +96,7 @@ class Batch:
     fraction: float | None = None
     source: str = "The source"
     origins: Callable[[], RowOrigins] | None = None  # None for rows that are not from a file.
+    separator: str = ""  # What stands between the cells, if the rows are CSV with several columns.
     from_records: bool = False  # The rows are JSON records, each with only the keys that it names.
     # The rows, by their number, in which a step could not read a cell. They are still in `columns`.
     unreadable: dict[int, BadRow] = field(default_factory=dict)

@@ -196,6 +196,7 @@ class _BatchBuilder:
             notes=notes,
             source=pieces[0].table.content.name,
             origins=self._origins,
+            separator=layout.grammar.separator.decode() if layout.width > 1 else "",
         )
 
     def _tables_to_search(self, options: Options) -> Iterator[_CsvTable]:
