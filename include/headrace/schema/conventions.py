@@ -1,7 +1,8 @@
 """Settle each column's convention: its decimal mark, or the order of its day and month.
 
 A column follows its own values first, and then the rest of the source and the table's earlier
-loads. Only where none of them shows anything does a value get its usual meaning.
+loads. Only where none of them shows anything does a value get its usual meaning. What other
+sources show counts only if they are written alike, as `notations.py` decides.
 """
 
 import re
@@ -10,9 +11,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from headrace.errors import Refused
-from headrace.schema import currency, spellings
+from headrace.schema import currency, notations, spellings
 from headrace.schema.evidence import Evidence, Example
 from headrace.schema.matching import MOST_ODD_CELLS
+from headrace.schema.notations import Notations, Sighting
 from headrace.schema.patterns import OTHER, Family
 
 _MEANINGS = {
@@ -22,6 +24,7 @@ _MEANINGS = {
     "mdy": "the month first",
 }
 _ADVICE = {"number": 'Set `decimal` to "." or ",".', "temporal": "Set `date_order` to dmy or mdy."}
+_ONE_BY_ONE = "Load the files one by one."
 
 
 class Convention(NamedTuple):
@@ -35,6 +38,7 @@ class Conventions:
 
     of_table: str | None = None
     of_columns: dict[str, Convention] = field(default_factory=dict)
+    notations: Notations = field(default_factory=dict)
 
     def of(self, column: str) -> str | None:
         found = self.of_columns.get(column)
@@ -60,6 +64,15 @@ def shows_decimal_points(number_columns: Iterable[Evidence]) -> bool:
     return any(pattern.proves == "." for each in number_columns for pattern in each.counts)
 
 
+def given(
+    family: Family, option: str, columns: Mapping[str, Evidence], earlier: Conventions
+) -> Conventions:
+    """The conventions after a load in which `decimal` or `date_order` decides."""
+    used = {each.notation for each in notations.sightings(family, columns)}
+    used.update(earlier.notations.get(option, ()))
+    return Conventions(option, notations={option: sorted(used)} if used else {})
+
+
 def settle(
     family: Family,
     columns: Mapping[str, Evidence],
@@ -74,14 +87,14 @@ def settle(
     if shows_decimal_points(columns.values()):
         doubts += [proof for proof in proofs if proof.could_be_list]
         proofs = [proof for proof in proofs if not proof.could_be_list]
+    sightings = notations.sightings(family, columns)
     if replacing:
-        # No earlier row stays, so the past only helps a source that shows nothing itself.
-        proved = {name: each for name, each in earlier.of_columns.items() if not each.assumed}
-        earlier = Conventions() if proofs else Conventions(earlier.of_table, proved)
+        earlier = Conventions() if proofs else _for_replace(earlier, sightings)
     _check_agreement(family, proofs, earlier)
 
     shown = {proof.convention for proof in proofs}
-    known = shown | earlier.names(with_assumed=False)
+    past = earlier.names(with_assumed=False)
+    known = shown | past
     settled = Conventions(_only(known), dict(earlier.of_columns))
     own = {proof.column: Convention(proof.convention) for proof in proofs}
     settled.of_columns |= own
@@ -100,7 +113,48 @@ def settle(
                 _ADVICE[family],
             )
         settled.of_columns[name] = found
+    for name in sorted(known):
+        if held := notations.extended(name, sightings, settled.of, earlier.notations, name in past):
+            settled.notations[name] = held
+    _check_notations(family, sightings, settled, proofs)
     return settled
+
+
+def _for_replace(earlier: Conventions, sightings: list[Sighting]) -> Conventions:
+    """No earlier row stays, so the past only helps a source that is written as those were."""
+    proved = {name: each for name, each in earlier.of_columns.items() if not each.assumed}
+    past = Conventions(earlier.of_table, proved, earlier.notations)
+    helped = [
+        any(each.follows(name, past.notations) for name in past.names(with_assumed=False))
+        for each in sightings
+        if each.pattern.ambiguous
+    ]
+    return past if any(helped) or not helped else Conventions()
+
+
+def _check_notations(
+    family: Family, sightings: list[Sighting], settled: Conventions, proofs: list[_Proof]
+) -> None:
+    """Refuse a value whose reading rests only on values that are written in another way."""
+    for each in sightings:
+        name = settled.of(each.column)
+        if not (name and each.pattern.ambiguous) or name == each.pattern.usually:
+            continue
+        if each.notation in settled.notations.get(name, ()):
+            continue
+        problem = f"{each.example.at(each.column)} can be read in two ways."
+        proof = next((proof for proof in proofs if proof.convention == name), None)
+        if proof is None:
+            raise Refused(
+                f"{problem} Earlier loads of this table were read with {_MEANINGS[name]}, "
+                "but they may have been written in another way.",
+                _ADVICE[family],
+            )
+        is_one_file = proof.example.place.source == each.example.place.source
+        raise Refused(
+            f"{problem} {proof}, but is written in another way.",
+            _ADVICE[family] if is_one_file else f"{_ONE_BY_ONE} {_ADVICE[family]}",
+        )
 
 
 def _by_other_columns(
@@ -167,6 +221,4 @@ def _check_agreement(family: Family, proofs: list[_Proof], earlier: Conventions)
             )
     if len(shown) > 1 and shown not in shown_by_file.values():
         contrary = next(proof for proof in proofs if proof.convention != proofs[0].convention)
-        raise Refused(
-            f"{contrary}, but {proofs[0]}.", f"Load the files one by one. {_ADVICE[family]}"
-        )
+        raise Refused(f"{contrary}, but {proofs[0]}.", f"{_ONE_BY_ONE} {_ADVICE[family]}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headrace.batch import Batch, Place
+from headrace.batch import Batch, Column, Place
 from headrace.errors import quoted
 from headrace.schema.key_spellings import KeySpellings
 from headrace.schema.matching import MOST_ODD_CELLS
@@ -21,10 +21,17 @@ class Example(NamedTuple):
         return f"{self.place}, column {quoted(column)}: {quoted(self.value)}"
 
 
+def source_kind(batch: Batch, column: Column) -> str:
+    """What tells sources apart that may write their values differently, such as the separator."""
+    return column.dialect + (batch.separator if column.dialect == "other" else "")
+
+
 @dataclass
 class Evidence:
     counts: Counter[ValuePattern] = field(default_factory=Counter)
     examples: dict[ValuePattern, Example] = field(default_factory=dict)  # The first of each.
+    # The first of each again, for every kind of source apart.
+    examples_by_kind: dict[str, dict[ValuePattern, Example]] = field(default_factory=dict)
     respelled: bool = False
     currency: str | None = None
     key_spellings: KeySpellings = field(default_factory=KeySpellings)
@@ -38,22 +45,27 @@ class Evidence:
         for part in parts:
             whole.counts.update(part.counts)
             whole.examples = part.examples | whole.examples
+            for kind, examples in part.examples_by_kind.items():
+                whole.examples_by_kind[kind] = examples | whole.examples_by_kind.get(kind, {})
             whole.respelled |= part.respelled
             whole.currency = whole.currency or part.currency
             whole.key_spellings.update(part.key_spellings)
         return whole
 
-    def record(self, profile: ColumnProfile, batch: Batch) -> bool:
+    def record(self, profile: ColumnProfile, batch: Batch, kind: str) -> bool:
         """Add a batch's profile, and say whether it shows a new pattern or the first currency."""
         is_new = bool(profile.currency and not self.currency)
+        of_kind = self.examples_by_kind.setdefault(kind, {})
         for count in sorted(profile.counts, key=lambda count: count.first_row):
             if count.pattern is UNSTORABLE:
                 continue
             is_new |= count.pattern not in self.counts
             # A declared type belongs to no row, and its batch may have none.
-            if count.pattern not in self.counts and not count.pattern.declared:
+            if count.pattern not in of_kind and not count.pattern.declared:
                 place = batch.locate(count.first_row)._replace(record="")
-                self.examples[count.pattern] = Example(place, count.example[:200])
+                of_kind[count.pattern] = Example(place, count.example[:200])
+                self.examples.setdefault(count.pattern, of_kind[count.pattern])
+                is_new |= count.pattern.ambiguous
             self.counts[count.pattern] += count.cells
         self.respelled |= profile.respelled
         self.currency = self.currency or profile.currency
@@ -62,6 +74,12 @@ class Evidence:
 
     def patterns(self, family: Family) -> list[ValuePattern]:
         return [pattern for pattern in self.counts if pattern.family == family]
+
+    def seen_in(self, kind: str, patterns: frozenset[ValuePattern]) -> frozenset[ValuePattern]:
+        """Those of the column's patterns that this kind of source has had."""
+        if self.examples_by_kind.keys() <= {kind}:
+            return patterns
+        return patterns.intersection(self.examples_by_kind.get(kind, ()))
 
     def majority(self) -> list[ValuePattern]:
         """The typed patterns of the family that most cells belong to."""

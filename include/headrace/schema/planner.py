@@ -12,7 +12,7 @@ from headrace.options import Options
 from headrace.schema import advice, conventions, formats, names, notices, selection
 from headrace.schema.column_types import SourceColumn
 from headrace.schema.conventions import Convention, Conventions
-from headrace.schema.evidence import Evidence
+from headrace.schema.evidence import Evidence, source_kind
 from headrace.schema.layouts import Layouts
 from headrace.schema.patterns import Family
 from headrace.schema.plan import ColumnPlan, Plan
@@ -65,7 +65,7 @@ class Planner:
     def profile_requests(self, batch: Batch) -> list[ProfileRequest | None]:
         """What to look for in each of a batch's columns, if anything."""
         requests = []
-        for header in batch.headers:
+        for header, cells in zip(batch.headers, batch.columns, strict=True):
             name = self._layouts.column_names[batch.layout][header]
             column = self._column(name, self._evidence[header])
             request = column.profile_request()
@@ -76,14 +76,18 @@ class Planner:
                 and not (column.present_type or column.evidence.counts)
             ):
                 request = ProfileRequest(Typing.INFERRING)
+            if request and request.expected:
+                # Expected patterns are not reported, but each kind of source must show its own.
+                seen = column.evidence.seen_in(source_kind(batch, cells), request.expected)
+                request = request._replace(expected=seen)
             requests.append(request)
         return requests
 
     def record_profiles(self, batch: Batch, profiles: Sequence[ColumnProfile]) -> bool:
         """Take in what a batch's values show, and say whether the plan may have changed."""
         changed = False
-        for header, profile in zip(batch.headers, profiles, strict=True):
-            changed |= self._evidence[header].record(profile, batch)
+        for header, cells, profile in zip(batch.headers, batch.columns, profiles, strict=True):
+            changed |= self._evidence[header].record(profile, batch, source_kind(batch, cells))
             if profile.key_spellings.ranges:
                 column = self._column(self._layouts.column_names[batch.layout][header])
                 changed |= any(map(column.overlapping_keys, column.possible_conventions))
@@ -199,7 +203,7 @@ class Planner:
             "temporal": self.options.date_order,
         }
         settled = {
-            family: Conventions(option)
+            family: conventions.given(family, option, evidence_of(family), self._remembered(family))
             if option
             else conventions.settle(
                 family, evidence_of(family), texts, self._remembered(family), self._replacing
@@ -219,6 +223,7 @@ class Planner:
                 for name, history in metadata.histories.items()
                 if history.convention and name in columns and columns[name].type.family == family
             },
+            metadata.notations,
         )
 
     def _metadata(
@@ -265,6 +270,7 @@ class Planner:
             headers={key: name for key, name in self._layouts.remembered.items() if name in kept},
             date_order=settled["temporal"].of_table,
             decimal=settled["number"].of_table,
+            notations=settled["number"].notations | settled["temporal"].notations,
             histories={name: each for name, each in histories.items() if each != ColumnHistory()},
         )
 

@@ -106,6 +106,8 @@ class TableMetadata(msgspec.Struct, kw_only=True):
     matched_names: list[str] = []
     date_order: str | None = None
     decimal: str | None = None
+    # For each decimal mark and date order, where it holds. `notations.py` explains them.
+    notations: dict[str, list[str]] = {}
     histories: dict[str, ColumnHistory] = {}
     parent: tuple[str, str] | None = None  # Of a child table: its parent's schema and name.
     dated_by: str | None = None  # Of a history: its `newest` column, or "" for the loads' times.
