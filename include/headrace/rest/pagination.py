@@ -182,6 +182,10 @@ class Offset(_Positional, kw_only=True, frozen=True, tag="offset"):
 
     param: Param = "offset"
 
+    def request_back(self, records: int, tally: "PageTally", first: ApiRequest) -> ApiRequest:
+        """The request that starts this many records before the page that `tally` counts next."""
+        return self._request_at(tally.received - records, first)
+
     def _advance(self, pages: int, records: int) -> int:
         return records
 

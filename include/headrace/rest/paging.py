@@ -14,8 +14,9 @@ from headrace.rest.client import ApiResponse, Client
 from headrace.rest.content import RecordFinder
 from headrace.rest.counting_start import SET_START, Start, share_records
 from headrace.rest.outer_keys import OuterKeys
+from headrace.rest.overlap import OffsetOverlap
 from headrace.rest.page import Page
-from headrace.rest.pagination import CHECK_PAGINATION, Paging
+from headrace.rest.pagination import CHECK_PAGINATION, Offset, Paging
 from headrace.rest.repeats import RepeatedRecords
 from headrace.rest.request import ApiRequest
 from headrace.rest.rereading import Rereading
@@ -159,7 +160,12 @@ class _PageWalk:
         self._start = start
         self._tally = PageTally(start.page)
         self._keep_repeats = paging.repeated_records == "keep"
-        self._repeats = RepeatedRecords(track_ids=not self._keep_repeats)
+        self._offsets = None
+        if isinstance(paging, Offset):
+            self._offsets = OffsetOverlap(
+                lambda records: reader.read(paging.request_back(records, self._tally, first))
+            )
+        self._repeats = RepeatedRecords(track_ids=not self._keep_repeats, offsets=self._offsets)
         self._can_shift = False
         self._rereading = None
         if start.page.resource.incremental and paging.reread:
@@ -264,7 +270,10 @@ class _PageWalk:
             if self._may_be_past_the_end and not tally.may_count_one_page:
                 return None
             raise
-        if earlier := self._repeats.earlier_page_like(page):
+        earlier = self._repeats.earlier_page_like(page)
+        if earlier == tally.pages and self._offsets and self._offsets.may_repeat(page):
+            return page
+        if earlier:
             if self._may_be_past_the_end or (flag_said_last and not previous.looks_full):
                 return None
             hint = CHECK_PAGINATION

@@ -1,4 +1,4 @@
-"""Catch the records that come twice because the data moved while it was being paged."""
+"""Catch the records that come twice, because the data moved or because offset pages overlap."""
 
 from array import array
 from typing import Any
@@ -6,14 +6,15 @@ from typing import Any
 from msgspec import Raw
 
 from headrace.errors import Unavailable
+from headrace.rest.overlap import OffsetOverlap, possible_overlaps
 from headrace.rest.page import Page
-from headrace.rest.request import decode_exactly
 
 
 class RepeatedRecords:
     """Remembers the previous page, a digest of each page, and eight bytes for each id."""
 
-    def __init__(self, track_ids: bool) -> None:
+    def __init__(self, track_ids: bool, offsets: OffsetOverlap | None) -> None:
+        self._offsets = offsets
         self._previous: Page | None = None
         self._pages = 0
         self._page_numbers: dict[int, int] = {}
@@ -30,13 +31,31 @@ class RepeatedRecords:
         previous, self._previous = self._previous, page
         self._pages += 1
         self._page_numbers[page.digest] = self._pages
-        skipped = _overlap(previous, page) if previous and not keep_all else 0
+        skipped = self._overlap(previous, page) if previous and not keep_all else 0
         if self._id_hashes is not None and page.records:
             if page.ids is None:
                 self._id_hashes = None  # These ids do not tell records apart.
             else:
                 self._id_hashes.extend(as_numbers(page.ids[skipped:]))
         return page.records[skipped:]
+
+    def _overlap(self, previous: Page, page: Page) -> int:
+        """How many records begin this page that ended the previous one.
+
+        A record added during the run pushes others onto the next page. Equal records can also be
+        separate ones, so it takes an id, a changed total or another request to show that they
+        are not.
+        """
+        if not (page.records and previous.records):
+            return 0
+        size = 0
+        if _may_overlap(previous, page):
+            size = max(possible_overlaps(previous, page), default=0)
+        elif self._offsets and page.ids is None:
+            size = self._offsets.measure(previous, page)
+        if self._offsets:
+            self._offsets.note(previous, page, size)
+        return size
 
     def stop_tracking_ids(self) -> None:
         self._id_hashes = None
@@ -65,21 +84,6 @@ def as_numbers(ids: list[Any]) -> "array[int]":
         return array("q", ids)
     except (TypeError, OverflowError):
         return array("q", list(map(hash, ids)))
-
-
-def _overlap(previous: Page, page: Page) -> int:
-    """How many records begin this page that ended the previous one.
-
-    A record added during the run pushes others onto the next page. Equal records can also be
-    separate ones, so it takes an id or a changed total to show that they are not.
-    """
-    if not (page.records and previous.records and _may_overlap(previous, page)):
-        return 0
-    # They are decoded, since a record's keys may come in another order the second time.
-    earlier, later = (list(map(decode_exactly, each.records)) for each in (previous, page))
-    starts = (start for start, record in enumerate(earlier) if record == later[0])
-    sizes = (len(earlier) - start for start in starts)
-    return next((size for size in sizes if earlier[-size:] == later[:size]), 0)
 
 
 def _may_overlap(previous: Page, page: Page) -> bool:

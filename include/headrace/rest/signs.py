@@ -77,11 +77,15 @@ class PagingSigns:
         return next((as_count(fact.value) for fact in counts if not fact.is_aside), None)
 
     @property
+    def sizes_asked_for(self) -> list[int]:
+        asked = [text for words, text in self._sent if vocabulary.is_page_size(words)]
+        return [size for size in map(as_count, asked) if size]
+
+    @property
     def page_sizes(self) -> list[int]:
         """The page sizes that the request asked for or that the response states."""
-        asked = [text for words, text in self._sent if vocabulary.is_page_size(words)]
-        stated = [fact.value for fact in self.of(Meaning.PAGE_SIZE)]
-        return [size for size in map(as_count, [*asked, *stated]) if size]
+        stated = [as_count(fact.value) for fact in self.of(Meaning.PAGE_SIZE)]
+        return [*self.sizes_asked_for, *filter(None, stated)]
 
     def ways_on(self) -> list[Fact]:
         """The links, tokens and flags that may mean "more"."""

@@ -1,0 +1,93 @@
+"""Find the records that a page shares with the one before it.
+
+An offset moves on by the records that have come, since a server may cap the page size. If the
+server hides records after cutting a page, it has counted more than that, and the pages overlap.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Raw
+
+from headrace.errors import Refused
+from headrace.rest.page import Page
+from headrace.rest.request import decode_exactly
+
+_LARGEST_DEFAULT_PAGE = 1000
+
+
+def possible_overlaps(previous: Page, page: Page) -> list[int]:
+    """Each number of records that end the previous page and begin this one."""
+    earlier, later = _decoded(previous), _decoded(page)
+    sizes = (len(earlier) - start for start, record in enumerate(earlier) if record == later[0])
+    return [size for size in sizes if earlier[-size:] == later[:size]]
+
+
+class OffsetOverlap:
+    """`read_back` gives the page that starts that many records before the latest."""
+
+    def __init__(self, read_back: Callable[[int], Page]) -> None:
+        self._read_back = read_back
+        self._hides_records = False
+        self._may_hide_records = False
+        self._has_equal_records = False
+        self._moved_in_vain = 0  # How far the offset has moved since a page last had a new record.
+
+    def measure(self, previous: Page, page: Page) -> int:
+        """The overlap of pages without ids, in which equal records may be separate ones."""
+        if _is_full(previous) or not _may_hold(previous, page.records[0]):
+            return 0
+        if not (size := max(possible_overlaps(previous, page), default=0)):
+            return 0
+        # A page that lies across the border shows how often the equal records are there.
+        earlier, later = _decoded(previous), _decoded(page)
+        back = max(min(size + 1, len(earlier) // 2), 1)
+        across = _decoded(self._read_back(back))
+        are_separate = len(across) > back and across == (earlier[-back:] + later)[: len(across)]
+        self._has_equal_records |= are_separate or _repeats_a_record(previous, page)
+        if are_separate and earlier != later and not self._hides_records:
+            return 0
+        # Where records are both hidden and equal, no answer shows how many there are.
+        if self._has_equal_records or not _is_part_of(across, earlier + later[size:]):
+            raise Refused(
+                f"{page.name} begins with records that ended the page before it, and they have "
+                "no id to show whether they are the same ones.",
+                "Ask for a field that tells records apart, or use another type of `pagination`. "
+                "If the pages never overlap, set `repeated_records: keep` in `pagination`.",
+            )
+        return size
+
+    def note(self, previous: Page, page: Page, overlap: int) -> None:
+        if not _is_full(previous):
+            self._hides_records |= bool(overlap)
+            # With a total, an end that comes too soon is noticed anyway.
+            self._may_hide_records |= bool(page.signs.sizes_asked_for) and page.total is None
+        self._moved_in_vain = self._moved_in_vain + overlap if overlap == len(page.records) else 0
+
+    def may_repeat(self, page: Page) -> bool:
+        """Whether a page may equal the one before it because only hidden records set them apart."""
+        size = max(page.signs.sizes_asked_for, default=_LARGEST_DEFAULT_PAGE)
+        return (self._hides_records or self._may_hide_records) and self._moved_in_vain < size
+
+
+def _repeats_a_record(*pages: Page) -> bool:
+    return any(len(set(map(bytes, page.records))) < len(page.records) for page in pages)
+
+
+def _is_full(page: Page) -> bool:
+    return len(page.records) in page.signs.sizes_asked_for
+
+
+def _may_hold(page: Page, record: Raw) -> bool:
+    """This spares decoding most pages. The sum of a record's bytes ignores the order of keys."""
+    size, total = len(record), sum(bytes(record))
+    return any(len(each) == size and sum(bytes(each)) == total for each in page.records)
+
+
+def _decoded(page: Page) -> list[Any]:
+    """A record's keys may come in another order the second time."""
+    return list(map(decode_exactly, page.records))
+
+
+def _is_part_of(part: list[Any], whole: list[Any]) -> bool:
+    return any(whole[start : start + len(part)] == part for start in range(len(whole)))
