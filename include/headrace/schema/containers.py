@@ -44,7 +44,7 @@ def _could_change(type_: ColumnType) -> bool:
     if type_.element or type_.fields:
         return any(map(_could_change, filter(None, [type_.element, *type_.fields])))
     rounds = type_.family in ("number", "temporal") or type_.base in READ_EXACTLY
-    return rounds or type_.modifier >= 0 or type_.base in ("name", "jsonb")
+    return rounds or type_.modifier >= 0 or type_.base in ("name", "jsonb", "interval")
 
 
 def _split_at_punctuation(cells: pa.Array) -> tuple[pa.Array, Numbers]:

@@ -13,17 +13,21 @@ from headrace import arrays
 from headrace.arrays import Mask
 from headrace.batch import Column
 from headrace.options import Options
+from headrace.schema import intervals
 from headrace.schema.cells import as_text, tidy
 from headrace.schema.faults import Checked, Fault, Objection
 from headrace.schema.table import JSONS, TEXTS, ColumnType
 from headrace.schema.temporal_patterns import OFFSET, clock
 from headrace.table_names import MAX_BYTES
 
-# What Postgres reads exactly in these types. It would round or drop whatever else it finds.
+_HEX = "[0-9a-fA-F]"
+# What Postgres reads exactly in these types. It would round, drop or guess at anything else.
 READ_EXACTLY = {
     "time": rf" *(?:{clock()}|24:00(?::00)?) *",
     "timetz": rf" *{clock()}{OFFSET} *",
-    "interval": r"(?:[^.]|\.\d{0,6}0*(?:\z|[^\d ]| +(?:\z|[^ mu]|m(?:in|on|\z))))*",
+    "cidr": r"(?:\d+(?:\.\d+){3}|[\d.]+/\d+|.*:.*)",
+    "macaddr": rf" *(?:{_HEX}{{1,2}}(?:[:-]{_HEX}{{1,2}}){{5}}|(?:{_HEX}{{2}}[:.-]?){{6}}) *",
+    **dict.fromkeys(("oid", "xid", "xid8", "cid"), r" *(?:0|[1-9]\d*) *"),
     "char": r"[\x01-\x7f]",
 }
 HOLDS_A_NUL = Objection(
@@ -56,6 +60,8 @@ def convert(column: Column, type_: ColumnType, options: Options) -> Checked:
         return _from_hex(pc.utf8_trim(cells, " {}"), _UUID, "is not a UUID")
     if type_.base == "bytea":
         return _from_hex(cells, _BYTES, r"is not \x and hexadecimal digits")
+    if type_.base == "interval":
+        return intervals.convert(cells, type_, may_respell=column.dialect != "literal")
     return cells, _faults(cells, type_)
 
 
