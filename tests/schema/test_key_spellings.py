@@ -9,7 +9,6 @@ import pytest
 MERGE = {"mode": "merge", "key": ["k"]}
 ONE_VALUE = [
     ("1.1", "1.10"),
-    ("1", "1.0"),
     ("1000", "1e+3"),
     ("1000", "1,000"),
     ("1.0e3", "0.1e4"),
@@ -97,12 +96,32 @@ def test_the_advice_keeps_keys_apart_or_compares_them_by_value(pg):
         assert len(pg.rows()) == rows
 
 
+def test_whole_keys_that_come_again_as_floats_are_refused_with_advice_that_joins_them(pg):
+    pg.file("k,v\n1,a\n2,b\n", "1.csv")
+    pg.file("k,v\n1.0,c\n", "2.csv")
+    advice = "If equal values are the same key, give the column the type bigint"
+    assert advice in pg.refusal(pg.folder / "?.csv", **MERGE)
+    pg.load(pg.folder / "1.csv", **MERGE)
+    assert advice in pg.refusal(pg.folder / "2.csv", **MERGE)
+    pg.load(pg.folder / "2.csv", types={"k": "bigint"}, **MERGE)
+    assert pg.rows("k") == [("1", "c"), ("2", "b")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "type_name"),
+    [(["1.0", "2.0"], "numeric"), (["1", "1.0", "1.1"], "text"), (["1", "1.0", "x"], "text")],
+)
+def test_floats_alone_and_versions_are_good_keys(pg, keys, type_name):
+    pg.load(csv_of(keys), **MERGE)
+    assert (pg.types()["k"], sorted(pg.column(0))) == (type_name, keys)
+
+
 def test_spellings_count_across_batches_conventions_and_formats(pg, small_chunks):
     pg.load(csv_of(["03/04/2025", *["2020-01-01"] * 100, "2025-03-04", "12/25/2025"]), **MERGE)
     assert len(pg.rows()) == 4
     pg.reset()
-    pg.load('[{"k": 1}, {"k": 1.0}]', "in.json", **MERGE)
-    assert sorted(pg.column(0)) == ["1", "1.0"]
+    pg.load('[{"k": 1.1}, {"k": 1.10}]', "in.json", **MERGE)
+    assert sorted(pg.column(0)) == ["1.1", "1.10"]
     pg.reset()
     local = ["2024-01-31 10:00", "2024-01-31 10:00+01:00"]
     pg.load(csv_of(local), timezone="Europe/Oslo", **MERGE)
@@ -137,7 +156,7 @@ def test_keys_that_are_written_in_one_way_keep_their_type(pg, type_name, keys):
     assert (pg.types()["k"], len(pg.rows())) == (type_name, len(keys))
 
 
-@pytest.mark.parametrize("last", ["-0", " -50", "77.0"])
+@pytest.mark.parametrize("last", ["-0", " -50", "7.7e1"])
 def test_plain_integers_in_later_batches_count_too(pg, small_chunks, last):
     pg.load(csv_of([*range(500, 600), *range(-99, 99), last]), **MERGE)
     assert (pg.types()["k"], len(pg.rows())) == ("text", 299)

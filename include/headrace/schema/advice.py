@@ -24,6 +24,14 @@ def for_markers(markers: Iterable[str]) -> str:
     )
 
 
+def for_key_spellings(type_sql: str) -> str:
+    """Only the user knows whether 1 and 1.0 are one key, so each choice comes with its result."""
+    return (
+        f"If equal values are the same key, give the column the type {type_sql} in `types`. "
+        "Give it the type text only if each spelling is another key, which gets a row of its own."
+    )
+
+
 def for_bad_value(value: str, inferred: bool) -> str:
     """The next step for a cell that does not fit its column, or "" if none is known."""
     value = value.strip()

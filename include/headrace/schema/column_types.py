@@ -1,11 +1,12 @@
 """Choose a column's type, so that several loads give the table that one load would give."""
 
+import re
 from dataclasses import dataclass
 
 from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.schema import currency, formats, key_spellings
-from headrace.schema.advice import KEEP_AS_TEXT
+from headrace.schema.advice import KEEP_AS_TEXT, for_key_spellings
 from headrace.schema.evidence import AN_AMOUNT, Evidence, common_type
 from headrace.schema.number_patterns import BRACKETED_WHOLE
 from headrace.schema.patterns import ValuePattern
@@ -22,6 +23,7 @@ from headrace.schema.table import (
 )
 
 _RELOAD = "load all of the table's sources again with `mode` replace"
+_FLOAT_OF_WHOLE = re.compile(r"-?\d+[.,]00?")
 
 
 @dataclass
@@ -109,7 +111,10 @@ class SourceColumn:
     def final_type(self, type_: ColumnType, convention: str) -> ColumnType:
         """The type once the convention is known. Refuses a change that cannot be made."""
         if self.typing is Typing.INFERRING:
-            if self.overlapping_keys(convention) and type_.family != "other":
+            if (keys := self.overlapping_keys(convention)) and type_.family != "other":
+                # As text, the keys that pandas writes as 1 and as 1.0 would each get two rows.
+                if self._has_whole_keys(convention) and any(map(_FLOAT_OF_WHOLE.fullmatch, keys)):
+                    raise self._two_spellings(keys, type_, convention)
                 type_ = TEXT
             elif type_.family == "number":
                 # Whether 1,234 is a whole number depends on the decimal mark.
@@ -216,18 +221,14 @@ class SourceColumn:
         evidence, name = self.evidence, quoted(self.name)
         read_as = f"To read them as {type_.sql}, give it that type there."
         if type_.family != "other" and (keys := self.overlapping_keys(convention)):
-            raise Refused(
-                f"The key {name} is spelled in two ways, as in {quoted(keys[0])} and "
-                f"{quoted(keys[1])}, so two different keys could become one {type_.sql} value.",
-                f"{KEEP_AS_TEXT} {read_as}",
-            )
+            raise self._two_spellings(keys, type_, convention)
         if self.typing is not Typing.INFERRED or not evidence.counts:
             return
         if self._keys_differ_from_appended(type_):
             raise Refused(
                 f"The key {name} is spelled in another way than in the loads before this first "
                 f"merge, so two different keys could become one {type_.sql} value.",
-                f"{KEEP_AS_TEXT} {read_as}",
+                for_key_spellings(type_.sql),
             )
         if type_.family == "number" and not (self._earlier.has_amounts or evidence.has_amounts):
             for pattern in evidence.counts:
@@ -245,6 +246,19 @@ class SourceColumn:
                     f"{better}.",
                     f"{KEEP_AS_TEXT} To make it {better}, {_RELOAD}.",
                 )
+
+    def _two_spellings(self, keys: tuple[str, str], type_: ColumnType, convention: str) -> Refused:
+        # A numeric column would keep the .0 of a whole number.
+        if self._has_whole_keys(convention) and self.present_type in (None, BUILT_IN["bigint"]):
+            type_ = BUILT_IN["bigint"]
+        return Refused(
+            f"The key {quoted(self.name)} is spelled in two ways, as in {quoted(keys[0])} and "
+            f"{quoted(keys[1])}, so two different keys could become one {type_.sql} value.",
+            for_key_spellings(type_.sql),
+        )
+
+    def _has_whole_keys(self, convention: str) -> bool:
+        return key_spellings.are_bigints(self.key_spellings(convention))
 
     def _keys_differ_from_appended(self, type_: ColumnType) -> bool:
         """Of rows loaded without a key, we know the styles, and whether any was respelled."""

@@ -27,6 +27,7 @@ from headrace.schema.patterns import ValuePattern
 from headrace.schema.table import SpellingRange
 
 _CONVENTIONS = {"number": (".", ","), "temporal": ("dmy", "mdy")}
+_WHOLE = "places 0"  # The group of the numbers that need no decimal places.
 # The hours at which the width of the hour, or AM and PM, can change.
 _HOUR_CHANGES = np.array([1, 10, 12, 13, 22])
 # The microseconds in a day, a minute, a second and each decimal place of a second.
@@ -67,6 +68,11 @@ def overlap(ranges: Iterable[SpellingRange]) -> tuple[str, str] | None:
             if higher.low <= lower.high:
                 return lower.example, higher.example
     return None
+
+
+def are_bigints(ranges: Iterable[SpellingRange]) -> bool:
+    """Whether all the keys are whole numbers within 64 bits, however they are spelled."""
+    return all(each.group == _WHOLE and max(-each.low, each.high) < 2**63 for each in ranges)
 
 
 def observe(matches: Matches, dialect: Dialect, options: Options) -> KeySpellings:
@@ -112,7 +118,7 @@ def _of_plain_integers(written: pa.Array) -> Iterator[SpellingRange]:
         alike = values[codes == code]
         form = ascii(sign.ljust(length, "0"))
         low, high = int(alike.min()), int(alike.max())
-        yield SpellingRange("places 0", f"{form} 0", float(low), float(high), f"{sign}{abs(low)}")
+        yield SpellingRange(_WHOLE, f"{form} 0", float(low), float(high), f"{sign}{abs(low)}")
 
 
 def _of_numbers(
