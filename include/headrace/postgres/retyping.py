@@ -31,5 +31,5 @@ def new_value(table: TableDefinition, plan: Plan, name: str, options: Options) -
 def holds_value(name: str, options: Options) -> sql.Composable:
     """The condition under which a row shows that a column in `all_null` has been filled since."""
     words = ["", *NULL_WORDS] if options.null_values is None else [""]
-    template = "lower(btrim({column}, {blanks})) <> all ({words}::text[])"
+    template = "lower(btrim({column}::text, {blanks})) <> all ({words}::text[])"
     return compose(template, column=sql.Identifier(name), blanks=_BLANKS, words=words)

@@ -105,8 +105,17 @@ class SourceColumn:
     def first_type(self, declarable: dict[str, ColumnType]) -> ColumnType:
         """The type before the conventions are known, which shows the column's family."""
         if self.typing is Typing.INFERRING:
+            if not self.evidence.counts and (provisional := self._provisional_type):
+                return provisional
             return declarable[common_type(self.evidence.counts, bool(self.options.timezone))]
         return self._given_type()
+
+    @property
+    def _provisional_type(self) -> ColumnType | None:
+        """Queries may count on the type of an empty column of numbers, until values come."""
+        if declared := self.evidence.provisional_type:
+            return BUILT_IN[declared]
+        return self.present_type if self.name in self.table.metadata.all_null else None
 
     def final_type(self, type_: ColumnType, convention: str) -> ColumnType:
         """The type once the convention is known. Refuses a change that cannot be made."""
@@ -116,7 +125,7 @@ class SourceColumn:
                 if self._has_whole_keys(convention) and any(map(_FLOAT_OF_WHOLE.fullmatch, keys)):
                     raise self._two_spellings(keys, type_, convention)
                 type_ = TEXT
-            elif type_.family == "number":
+            elif type_.family == "number" and self.evidence.counts:
                 # Whether 1,234 is a whole number depends on the decimal mark.
                 narrowest = common_type(self.evidence.counts, False, convention)
                 type_ = BUILT_IN["bigint"] if narrowest == "bigint" else type_

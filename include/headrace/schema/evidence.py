@@ -35,6 +35,7 @@ class Evidence:
     respelled: bool = False
     currency: str | None = None
     key_spellings: KeySpellings = field(default_factory=KeySpellings)
+    provisional_type: str | None = None  # That of cells which are all NULL.
 
     @classmethod
     def of_all(cls, parts: Sequence["Evidence"]) -> "Evidence":
@@ -49,12 +50,15 @@ class Evidence:
                 whole.examples_by_kind[kind] = examples | whole.examples_by_kind.get(kind, {})
             whole.respelled |= part.respelled
             whole.currency = whole.currency or part.currency
+            whole.provisional_type = whole.provisional_type or part.provisional_type
             whole.key_spellings.update(part.key_spellings)
         return whole
 
     def record(self, profile: ColumnProfile, batch: Batch, kind: str) -> bool:
         """Add a batch's profile, and say whether it shows a new pattern or the first currency."""
         is_new = bool(profile.currency and not self.currency)
+        if profile.provisional_type and not (self.provisional_type or self.counts):
+            self.provisional_type, is_new = profile.provisional_type, True
         of_kind = self.examples_by_kind.setdefault(kind, {})
         for count in sorted(profile.counts, key=lambda count: count.first_row):
             if count.pattern is UNSTORABLE:

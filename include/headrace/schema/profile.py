@@ -14,6 +14,9 @@ from headrace.schema.key_spellings import KeySpellings
 from headrace.schema.matching import Matches
 from headrace.schema.patterns import ValuePattern
 
+# pandas gives these to a column in which it found no value, so they say nothing about later ones.
+_TYPES_OF_EMPTY_COLUMNS = ("double precision", "bigint")
+
 
 class Typing(Enum):
     """Where a column's type comes from, which decides how freely its cells are read."""
@@ -47,6 +50,7 @@ class ColumnProfile:
     respelled: bool = False  # Its type prints some cell in another way than it is written.
     currency: str | None = None  # The first that any cell has.
     key_spellings: KeySpellings = field(default_factory=KeySpellings)
+    provisional_type: str | None = None  # It is declared, but yields to the first values.
 
 
 def profile_batch(
@@ -77,6 +81,10 @@ def declared_profile(column: Column, request: ProfileRequest | None) -> ColumnPr
     has_type = request and request.typing is not Typing.INFERRING and not request.format
     if has_type and len(column.values):
         return None
+    if column.declared in _TYPES_OF_EMPTY_COLUMNS and 0 < column.values.null_count == len(
+        column.values
+    ):
+        return ColumnProfile(provisional_type=column.declared)
     pattern = ValuePattern("other", column.declared, declared=True)
     return ColumnProfile([PatternCount(pattern, len(column.values))])
 

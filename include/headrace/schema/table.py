@@ -97,7 +97,7 @@ class TableMetadata(msgspec.Struct, kw_only=True):
 
     created: bool = False
     columns: dict[str, str] = {}  # The columns that Headrace created, with the type it gave them.
-    # Those of them that are text only because no load has brought a value yet.
+    # Those of them whose type is still open, because no load has brought a value yet.
     all_null: list[str] = msgspec.field(default_factory=list, name="vacant")
     # Columns typed from a JSON key's plain values or arrays. Its objects get columns of their own.
     flattening: list[str] = []

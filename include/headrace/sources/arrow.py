@@ -30,19 +30,11 @@ def rows_per_batch(row_bytes: float) -> int:
 
 
 def table_batches(table: pa.Table, name: str, hints: TableHints) -> Iterator[Batch]:
-    for position, column in enumerate(table.columns):
-        if 0 < len(column) == column.null_count and is_pandas_default(table.schema, column.type):
-            table = table.set_column(position, table.schema.names[position], pa.nulls(len(column)))
     step = rows_per_batch(table.nbytes / max(table.num_rows, 1))
     headers, done = flat_headers(table.schema.names), 0
     for piece in pieces_of(table.to_batches(step), table.schema, table.num_rows):
         yield typed_batch(headers, piece.columns, name, done, table.num_rows, hints)
         done += piece.num_rows
-
-
-def is_pandas_default(schema: pa.Schema, kind: pa.DataType) -> bool:
-    """Whether pandas may have given a column this type only because it had no value."""
-    return bool(kind == pa.float64() and b"pandas" in (schema.metadata or {}))
 
 
 def pieces_of(

@@ -18,8 +18,6 @@ from headrace.table_hints import TableHints
 NAME = "DataFrame"
 _ARROW_READS = (bytes, bool, float, date, timedelta, np.bool_, np.float64)
 _SPELLED = {Decimal: "numeric", UUID: "uuid"}
-# pandas gives these to a column in which it found no value, so they say nothing about later ones.
-_DTYPES_OF_EMPTY_COLUMNS = ("float64", "Int64")
 
 
 def frame_batches(frame: pd.DataFrame, hints: TableHints) -> Iterator[Batch]:
@@ -66,8 +64,6 @@ def _reader(column: pd.Series, where: str) -> Callable[[pd.Series], pa.Array | C
         return lambda part: dense(part.astype(object))
     if isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
         return lambda part: text_column(_objects(part), "text")
-    if column.dtype.name in _DTYPES_OF_EMPTY_COLUMNS and _has_no_value(column):
-        return lambda part: pa.nulls(len(part))
     if column.dtype != object:
         return partial(_to_arrow, where=where)
     if pd.api.types.infer_dtype(column) == "string":
@@ -84,11 +80,6 @@ def _reader(column: pd.Series, where: str) -> Callable[[pd.Series], pa.Array | C
     if kinds == {pd.Interval}:
         return lambda part: text_column(_objects(part), "text")
     return lambda part: json_column(_objects(part), where)
-
-
-def _has_no_value(column: pd.Series) -> bool:
-    """The first cell nearly always answers, which spares a pass over the column."""
-    return bool(len(column) and pd.isna(column.iat[0]) and column.isna().all())
 
 
 def _objects(part: pd.Series) -> list[object]:

@@ -18,7 +18,7 @@ from headrace.batch import Batch, Column, RowOrigins, flat_headers
 from headrace.errors import Refused
 from headrace.options import Options
 from headrace.sources import text
-from headrace.sources.arrow import is_pandas_default, pieces_of, rows_per_batch, typed_batch
+from headrace.sources.arrow import pieces_of, rows_per_batch, typed_batch
 from headrace.sources.formats import Content
 from headrace.table_hints import TableHints
 
@@ -87,12 +87,9 @@ def _batches(
     step = rows_per_batch(_row_bytes(file))
     row_numbers = _row_number_columns(schema)
     int96 = [f.name for f, g in zip(schema, in_nanoseconds.schema_arrow, strict=True) if f != g]
-    untyped = _untyped_columns(file)
     finer = in_nanoseconds.iter_batches(step, columns=int96, use_threads=False)
     for piece in pieces_of(file.iter_batches(step, use_threads=False), schema, rows):
         columns = piece.columns
-        for position in untyped:
-            columns[position] = pa.nulls(piece.num_rows)
         if int96 and rows:
             fine, named = next(finer), zip(schema.names, columns, strict=True)
             columns = [_exact(c, fine[n], name) if n in int96 else c for n, c in named]
@@ -105,27 +102,6 @@ def _batches(
             batch.origins = partial(RowOrigins, [name], [size], lines)
             yield batch
             done += size
-
-
-def _untyped_columns(file: pq.ParquetFile) -> list[int]:
-    """The positions of the columns that pandas wrote as floats, and that have no value."""
-    schema, metadata = file.schema_arrow, file.metadata
-    floats = {field.name for field in schema if is_pandas_default(schema, field.type)}
-
-    def has_no_value(position: int) -> bool:
-        chunks = (metadata.row_group(n).column(position) for n in range(metadata.num_row_groups))
-        return all(
-            chunk.is_stats_set and chunk.statistics.null_count == chunk.num_values
-            for chunk in chunks
-        )
-
-    if not floats or not metadata.num_rows or len(set(schema.names)) < len(schema):
-        return []
-    return [
-        schema.get_field_index(column.name)
-        for position, column in enumerate(metadata.schema)
-        if column.path == column.name and column.name in floats and has_no_value(position)
-    ]
 
 
 def _row_number_columns(schema: pa.Schema) -> list[str]:
