@@ -121,6 +121,18 @@ def test_each_header_gets_its_own_file(cli, load, db):
     assert db.execute("select id from t where n = 7 order by 1").fetchall() == [(1,), (2,), (3,)]
 
 
+def test_rows_rejected_from_slices_go_back_with_the_values_of_their_paths(cli, load, db):
+    added = {"day": {"from": "file", "match": r"part_(\d+)"}, "file": {"from": "file"}}
+    files = {"part_1.csv": "id,n\n1,1\n2,oops\n", "part_2,a=b.csv": "id,n\n3,oops\n4,4\n"}
+    load(files, mode="replace", within=["day"], add=added)
+    printed = cli("history", "1", "--write-rejects", "fix.csv").stdout
+    assert all(flag in printed.partition("except")[2] for flag in ("--mode", "--within", "--add"))
+    correct_and_reload(cli, printed)
+    first, second = files
+    rows = db.execute("select n, day, file from t order by id").fetchall()
+    assert rows == [(1, 1, first), (7, 1, first), (7, 2, second), (4, 2, second)]
+
+
 def test_json_records_come_out_as_ndjson(cli, load, db):
     load({"a.json": '[{"id": 1, "n": 1},\n {"id": 2,\n  "n": "oops", "note": "=1.10\\n"}]'})
     assert cli("history", "1", "--write-rejects", "fix.csv").exit_code == 2

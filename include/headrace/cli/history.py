@@ -1,5 +1,6 @@
 """`headrace history`: what the ledger remembers."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ from headrace.postgres.history import Load, LoadFilter
 from headrace.table_names import split_table
 
 _DEFAULT_LIMIT = 20
+_ABOUT_THE_ORIGINAL = ["encoding", "header", "lines", "format", "sheet", "records", "shape"]
+_ABOUT_REPLACING = ["mode", "within", "slice-files", "max-shrink"]
 _WHOLE_NUMBER = click.IntRange(0, 2**63 - 1)
 
 
@@ -199,17 +202,29 @@ def _print_json(load: Load, rejects: Iterable[history.Reject]) -> None:
 
 
 def _write(connection: Connection, load: Load, path: Path, to: str | None) -> None:
-    paths = write_rejects(connection, load, path)
+    written = write_rejects(connection, load, path)
     click.echo(f"Wrote the rejected rows of load {load.id}. Correct them, then run:")
     parts = (load.table_schema, load.table_name)
     table = ".".join(p if p.isidentifier() else '"' + p.replace('"', '""') + '"' for p in parts)
     # Never the load's own `replace`, which would leave only the corrected rows in the table.
     mode = ["--mode", load.mode, "--key", "KEY"] if load.mode in ("merge", "history") else []
     database = ["--to", "DSN"] if to else []  # The address itself may hold a password.
-    for written in paths:
-        words = ["headrace", "load", str(written), "--table", table, *mode, *database]
+    for file, values in written.items():
+        added = [word for pair in values.items() for word in ("--add", _as_argument(*pair))]
+        words = ["headrace", "load", str(file), "--table", table, *mode, *added, *database]
         click.echo("  " + shown(shlex.join(words)))
-    click.echo("Use the first load's other options too, except --encoding, --header and --lines.")
+    flags = [*(_ABOUT_REPLACING if load.mode == "replace" else ()), *_ABOUT_THE_ORIGINAL]
+    flags += sorted({f"add {name}" for values in written.values() for name in values})
+    *others, last = (shown(f"--{flag}") for flag in flags)
+    click.echo(f"Use the first load's other options too, except {', '.join(others)} and {last}.")
+    if load.mode == "replace":
+        click.echo("The rows are to be appended, since another replace would leave only them.")
+
+
+def _as_argument(name: str, value: str) -> str:
+    """`--add` would split some values at their commas, or read them as YAML."""
+    is_plain = re.fullmatch(r"[\w ./-]+", name + value)
+    return f"{name}={value}" if is_plain else msgspec.json.encode({name: value}).decode()
 
 
 def _prune(connection: Connection, selection: LoadFilter, days: int) -> None:

@@ -1,5 +1,6 @@
 """Write a load's rejected rows to files that can be corrected and loaded again."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,22 +14,31 @@ _CSV_ENDINGS = (".csv", ".tsv", ".txt")
 _JSON_ENDINGS = (".ndjson", ".jsonl")
 
 
-def write_rejects(connection: Connection, load: history.Load, path: Path) -> list[Path]:
-    """Write one file for each header among the rows: all of them, or none."""
-    headers = history.reject_headers(connection, load)
-    if not headers:
+def write_rejects(
+    connection: Connection, load: history.Load, path: Path
+) -> dict[Path, dict[str, str]]:
+    """Write all the files or none, and return each with the values that `add` must give its rows.
+
+    Rows share a file if they have the same header, and got the same values from their paths.
+    """
+    from headrace.loader import path_columns  # The loader is slow to import.
+
+    groups = defaultdict(list)
+    for source, header in history.reject_sources(connection, load):
+        groups[header, tuple(path_columns.values_for(source, load.notes).items())].append(source)
+    if not groups:
         raise Refused(f"Load {load.id} has no rejected rows.", "No file was written.")
-    paths = _paths(path, headers)
+    paths, written = _paths(path, [header for header, _ in groups]), {}
     with ExitStack() as undo:
-        for header, target in zip(headers, paths, strict=True):
-            lines = history.original_lines(connection, load, header)
-            _write(target, lines, undo)
+        for target, ((header, values), sources) in zip(paths, groups.items(), strict=True):
+            _write(target, history.original_lines(connection, load, header, sources), undo)
+            written[target] = dict(values)
         undo.pop_all()
-    return paths
+    return written
 
 
 def _paths(path: Path, headers: list[str | None]) -> list[Path]:
-    endings = _JSON_ENDINGS if headers == [None] else _CSV_ENDINGS
+    endings = _JSON_ENDINGS if set(headers) == {None} else _CSV_ENDINGS
     if path.suffix.lower() not in endings:
         raise UsageError(
             f"{path} would not load again, because its name does not say what it holds.",

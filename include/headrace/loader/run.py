@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 import psycopg
+from msgspec.structs import replace
 
 from headrace.errors import HeadraceError, UsageError
-from headrace.loader import reporting
+from headrace.loader import path_columns, reporting
 from headrace.loader.guards import CheckFailed
 from headrace.loader.inputs.base import Input, Loaded
 from headrace.loader.steps.adding import LoadFacts
@@ -148,7 +149,9 @@ class LoadRun:
         if not report.children and not (rejects and rejects.count):
             report.load_id = loads.record(transaction, report, started_at, task, commit=True)
             return
-        report.load_id = load_id = loads.record(transaction, report, started_at, task)
+        for_rejects = path_columns.notes_for(self._options) if rejects and rejects.count else []
+        entry = replace(report, notes=[*report.notes, *for_rejects])
+        report.load_id = load_id = loads.record(transaction, entry, started_at, task)
         for child in report.children:
             child.load_id = loads.record(transaction, child, started_at, task, parent_id=load_id)
         if rejects and rejects.count:

@@ -169,16 +169,24 @@ def reject_headers(connection: Connection, load: Load) -> list[str | None]:
     return [header for (header,) in connection.execute(query, [load.id])]
 
 
+def reject_sources(connection: Connection, load: Load) -> list[tuple[str, str | None]]:
+    """Each source that has rejected rows, with each of its headers."""
+    query = "select distinct source, header from headrace.rejects where load_id = %s order by 1, 2"
+    return [(source, header) for source, header in connection.execute(query, [load.id])]
+
+
 def original_lines(
-    connection: Connection, load: Load, header: str | None
+    connection: Connection, load: Load, header: str | None, sources: list[str] | None = None
 ) -> Generator[str, None, None]:
     """The rejected rows under one header, as a CSV or NDJSON file that can be loaded again."""
     query = """
         select record from headrace.rejects
-        where load_id = %s and header is not distinct from %s order by source, line"""
+        where load_id = %s and header is not distinct from %s
+              and coalesce(source = any(%s::text[]), true)
+        order by source, line"""
     if header is not None:
         yield header + "\n"
-    for (record,) in _stream(connection, query, [load.id, header]):
+    for (record,) in _stream(connection, query, [load.id, header, sources]):
         yield record + "\n"
 
 
