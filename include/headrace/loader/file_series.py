@@ -4,9 +4,11 @@ import posixpath
 import re
 from bisect import bisect, insort
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from headrace.loader.known_files import KnownFiles
+from headrace.postgres.ledger.state import LoadedFile
 from headrace.sources import finding, locations
 from headrace.sources.files import File
 
@@ -25,8 +27,13 @@ class _SeriesEntry(NamedTuple):
     place: float
 
 
-def places_of_late_files(new: list[File], known: KnownFiles) -> dict[File, float]:
-    """Each goes just before the next of its series that was merged already."""
+def places_of_late_files(
+    new: list[File], known: KnownFiles, entries: Iterable[LoadedFile] | None = None
+) -> dict[File, float]:
+    """Each goes just before the next of its series that was merged already.
+
+    A caller that has read all the ledger's `entries` saves a round trip by giving them.
+    """
     last_first = sorted(new, key=lambda file: finding.name_order(file.name), reverse=True)
     stems = {file: _stems(file.locations[-1]) for file in last_first if file.locations}
     wanted = {locations.series_of(stem) for own in stems.values() for stem in own}
@@ -36,9 +43,11 @@ def places_of_late_files(new: list[File], known: KnownFiles) -> dict[File, float
         entry = _SeriesEntry(_numbers(location), location, place)
         insort(by_series[locations.series_of(location)], entry)
 
-    for entry in known.state.files_like(wanted):
-        if known.part.overlaps(entry.part):
-            for location in filter(None, (entry.location, entry.origin)):
+    for entry in filter(
+        known.concerns, known.state.files_like(wanted) if entries is None else entries
+    ):
+        for location in filter(None, (entry.location, entry.origin)):
+            if locations.series_of(location) in wanted:
                 add(location, entry.place or 0)
 
     places = {}

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from headrace.errors import Refused
-from headrace.file_parts import FilePart
 from headrace.loader import repeat_refusals
 from headrace.loader.file_entries import (
     WORKBOOK,
@@ -21,13 +20,15 @@ from headrace.loader.file_entries import (
     rows_digest_of,
     unpacked_locations,
 )
+from headrace.loader.run_constants import RunConstants
 from headrace.loader.steps.adding import value_from_path
 from headrace.options import Options
 from headrace.postgres.ledger.contents import EarlierRows
-from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile
+from headrace.postgres.ledger.state import LedgerState, LedgerUpdate, LoadedFile, LoadedPart
 from headrace.sources import Files, finding
 from headrace.sources.file_start import HEAD_BYTES
 from headrace.sources.files import File
+from headrace.sources.locations import matcher, series_of
 from headrace.sources.resaving import Resavings
 
 _FILES_AT_ONCE = 5000
@@ -56,8 +57,11 @@ class KnownFiles:
     ) -> None:
         self.source, self.state, self.options = source, state, options
         self.is_empty = state.earlier_rows is EarlierRows.GONE
-        self.part, self._files = FilePart.of(options), files
+        self._files, self._constants = files, RunConstants(options)
+        self.part = replace(LoadedPart.of(options), constants=self._constants.values)
         self._by_location: dict[str, list[LoadedFile]] = defaultdict(list)
+        # By location, the entries whose rows `add` gave other slices or keys than it does now.
+        self._of_other_runs: dict[str, list[LoadedFile]] = defaultdict(list)
         # Format 1 recorded only the digest of a file as it was stored, and at most its size.
         self._by_size: dict[int | None, list[LoadedFile]] = defaultdict(list)
         # Only the files that may repeat another's content have these.
@@ -76,14 +80,28 @@ class KnownFiles:
         }
         sizes = {file.size for file in files if file.locations and file.is_at_hand}
         for entry in state.files((locations - {""}).union(other_locations), sizes):
-            if self.part.overlaps(entry.part):
+            if self.concerns(entry):
                 self._by_location[entry.location].append(entry)
                 if entry.attempt is None and entry.heads is None:
                     self._by_size[entry.size].append(entry)
+            elif self.part.overlaps(entry.part):
+                self._of_other_runs[entry.location].append(entry)
+
+    def concerns(self, entry: LoadedFile) -> bool:
+        """Whether the entry may stand for rows that this load would give the table."""
+        return self.part.overlaps(entry.part) and not self._constants.of_other_rows(entry)
+
+    @cached_property
+    def all_entries(self) -> list[LoadedFile]:
+        return list(filter(self.concerns, self.state.files_after(0)))
+
+    @cached_property
+    def is_in_pattern(self) -> Callable[[str], bool]:
+        return matcher(self.source)
 
     @cached_property
     def _by_head(self) -> dict[str, list[LoadedFile]]:
-        unknown = [f for f in self._files if f.locations and not self.has_fingerprint_of(f)]
+        unknown = [f for f in self._files if f.locations and self.must_look_into(f)]
         entries: dict[int | None, LoadedFile] = {}
         for first in range(0, len(unknown), _FILES_AT_ONCE):
             entries |= {e.id: e for e in self._look_up(unknown[first : first + _FILES_AT_ONCE])}
@@ -146,6 +164,44 @@ class KnownFiles:
         """Whether the file is known to be unchanged, without its being read."""
         versions = self.versions_of(file)
         return bool(file.fingerprint) and any(v.fingerprint == file.fingerprint for v in versions)
+
+    def must_look_into(self, file: File) -> bool:
+        """Whether it takes the file's content to tell what becomes of it."""
+        is_left_out = self.options.repeated_files != "append" and self._untouched_since(file)
+        return not (is_left_out or self.has_fingerprint_of(file))
+
+    def entries_of_other_runs(self, file: File) -> list[LoadedFile]:
+        """Those at the file's location, which a new entry there makes needless."""
+        return [entry for each in file.locations for entry in self._of_other_runs.get(each, ())]
+
+    def _untouched_since(self, file: File) -> list[LoadedFile]:
+        entries = self.entries_of_other_runs(file) if file.fingerprint else ()
+        return [entry for entry in entries if entry.fingerprint == file.fingerprint]
+
+    def belongs_to_another_run(self, file: File, has_rows: Callable[[File], bool]) -> bool:
+        """Whether to skip a file whose rows the table has in other slices or under other keys.
+
+        It may have been sent again for this run, or just be left from that one.
+        """
+        may_be = self._constants.identifying and file.locations and not self.versions_of(file)
+        if not may_be or self.options.repeated_files == "append":
+            return False
+        entries = self._untouched_since(file) or [
+            entry
+            for head in file.heads[:1]
+            for entry in self._by_head.get(head, ())
+            if not self.concerns(entry) and is_same(file, entry)
+            if self._path_gives_same_values(entry, file) and self.is_in_pattern(entry.location)
+        ]
+        if not entries:
+            return False
+        if self.options.repeated_files == "skip":
+            self._require_certain(file, entries)
+            return True
+        if has_rows(file):
+            values = self._constants.of_other_rows(entries[-1])
+            raise repeat_refusals.from_another_run(file, entries[-1].location, values)
+        return False
 
     def is_unchanged(self, file: File) -> bool:
         versions = self.versions_of(file)
@@ -223,14 +279,21 @@ class KnownFiles:
     def _certain_for(self, file: File, found: list[LoadedFile]) -> list[LoadedFile]:
         if not found:
             return []
-        values = self.values_from(file.locations[0], file)
-        by_id = {e.id: e for e in found if self.values_from(e.location, file) == values}
+        by_id = {
+            e.id: e for e in found if self.concerns(e) and self._path_gives_same_values(e, file)
+        }
         found = list(by_id.values())
         # Content that has been loaded since the doubt arose is in the table, wherever it came from.
         certain = {each for entry in found if not entry.in_doubt for each in contents_of(entry)}
         found = [e for e in found if not (e.in_doubt and certain.issuperset(contents_of(e)))]
         self._require_certain(file, found)
         return found
+
+    def _path_gives_same_values(self, entry: LoadedFile, file: File) -> bool:
+        location = file.locations[0]
+        if self._constants.follow_the_path(entry, location):
+            return False
+        return self.values_from(entry.location, file) == self.values_from(location, file)
 
     def _require_certain(self, file: File, entries: Iterable[LoadedFile]) -> None:
         if not any(entry.in_doubt for entry in entries):
@@ -248,14 +311,23 @@ class KnownFiles:
     def has_moved(self, file: File, copies: list[LoadedFile]) -> bool:
         """A file that has moved has the same name, and is gone from where it was."""
         has_moved = any(has_name_of(file, entry) for entry in copies) and all(
-            finding.has_left(self.source, entry.location, file) for entry in copies
+            finding.has_left(self.source, entry.location, file)
+            and not self._may_be_sent_again(file, entry)
+            for entry in copies
         )
         if has_moved:
             self._require_whole(file, copies)
         return has_moved
 
+    def _may_be_sent_again(self, file: File, entry: LoadedFile) -> bool:
+        """With other constants, a file in the next run's folder looks just as if it had moved."""
+        return self._constants.differ(entry) and (
+            series_of(entry.location) == series_of(file.locations[-1])
+            or not self.is_in_pattern(entry.location)
+        )
+
     def entries_for(
-        self, file: File, place: int | None = None, origin: str | None = None
+        self, file: File, place: float | None = None, origin: str | None = None
     ) -> list[LoadedFile]:
         """An empty file gets none, as it is probably about to be written."""
         origin = origin or next(filter(None, (v.origin for v in self.versions_of(file))), None)

@@ -7,7 +7,6 @@ the files after it are merged again. So does a file that fills a gap in a dated 
 from collections.abc import Callable
 from math import inf
 
-from headrace.errors import Refused
 from headrace.loader import file_entries, file_series, repeat_refusals
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
@@ -22,6 +21,8 @@ def choose(files: list[File], known: KnownFiles, has_rows: Callable[[File], bool
     for file in files:
         if file.locations and known.is_unchanged(file):
             choice.update += known.refresh(file)
+        elif known.belongs_to_another_run(file, has_rows):
+            continue
         elif file.locations and file not in places and _is_old_content(file, known, has_rows):
             copies = known.copies_of(file)
             places[file] = _place(copies)
@@ -42,7 +43,8 @@ def choose(files: list[File], known: KnownFiles, has_rows: Callable[[File], bool
     if earliest in places:
         if not known.options.newest:  # It decides all but ties.
             _require_later_files(earliest, places[earliest], files, known, choice)
-        later = [file for file in files if places.get(file, inf) >= places[earliest]]
+        merged = {*places, *wanted}
+        later = [f for f in files if f in merged and places.get(f, inf) >= places[earliest]]
         wanted = sorted(later, key=lambda file: places.get(file, inf))
     choice.files = wanted
     return choice
@@ -51,11 +53,7 @@ def choose(files: list[File], known: KnownFiles, has_rows: Callable[[File], bool
 def choose_again(files: list[File], known: KnownFiles) -> FileChoice:
     """Merge the files that are there and forget the others, so that no later load asks for them."""
     is_in_pattern = locations.matcher(known.source)
-    earlier = [
-        entry
-        for entry in known.state.files_after(0)
-        if is_in_pattern(entry.location) and known.part.overlaps(entry.part)
-    ]
+    earlier = [entry for entry in known.all_entries if is_in_pattern(entry.location)]
     return FileChoice(list(files), LedgerUpdate(forgotten_files=earlier))
 
 
@@ -97,12 +95,7 @@ def _require_later_files(
     # A copy that was skipped shares its original's place, and need not be kept.
     repeated = {(entry.place, *file_entries.contents_of(entry)) for entry in present}
     for entry in known.state.files_after(int(place)):
-        ours = is_in_pattern(entry.location) and known.part.overlaps(entry.part)
+        ours = is_in_pattern(entry.location) and known.concerns(entry)
         is_copy = (entry.place, *file_entries.contents_of(entry)) in repeated
         if ours and entry.id not in accounted_for and not is_copy:
-            raise Refused(
-                f"{earliest.name} comes before {entry.location}, which was merged already and is "
-                "now gone, so merging it might undo newer values.",
-                "Put that file back; or set `newest` to the column that tells which row is newer; "
-                "or set `again` to merge the files that are there, in order of name.",
-            )
+            raise repeat_refusals.later_file_gone(earliest, entry.location)

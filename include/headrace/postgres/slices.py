@@ -63,6 +63,15 @@ def name_of(values: Mapping[str, str]) -> SliceName:
     return msgspec.json.encode(values).decode()
 
 
+def canonical_name(
+    transaction: LoadTransaction, values: Mapping[str, str], types: Mapping[str, ColumnType]
+) -> SliceName:
+    """The name that `by_source` gives the slice with these values."""
+    table = Slices.named(transaction, [name_of(values)], types).table
+    query = compose("select {name} from {slices} s", name=_name(types), slices=table)
+    return str(transaction.rows(query)[0][0])
+
+
 def by_source(
     transaction: LoadTransaction, rows: RowRange, types: Mapping[str, ColumnType]
 ) -> dict[int, set[SliceName]]:

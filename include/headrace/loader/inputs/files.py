@@ -1,22 +1,23 @@
 """Files, patterns, URLs and pipes."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 
 from headrace.batch import Batch
 from headrace.errors import Refused
-from headrace.loader import file_entries, merge_choice
+from headrace.loader import file_entries, merge_choice, twin_files
 from headrace.loader.append_choice import AppendChooser
 from headrace.loader.inputs.base import NO_RECORDS, Input, Job, Loaded, Peek
 from headrace.loader.known_files import FileChoice, KnownFiles
+from headrace.loader.path_slices import PathSlices
 from headrace.loader.repeated_rows import RepeatedRows
 from headrace.loader.slice_choice import MoreFilesNeeded, SliceFiles
 from headrace.loader.transfer import Transfer, Transferred
-from headrace.loader.writing import ChooseSlices
+from headrace.loader.writing import ChooseSlices, SliceChoice
 from headrace.postgres.ledger.state import LedgerState, LedgerUpdate
 from headrace.postgres.modes.base import EarlierLoads
 from headrace.sources import Files, Stream, files, finding, locations
@@ -51,7 +52,7 @@ class FileInput(Input):
         needed = [file for file in self._files if not file.is_local]
         if self._skips_known_files and any(file.fingerprint for file in needed):
             known = peek(self._known_files)
-            needed = [file for file in needed if not known.has_fingerprint_of(file)]
+            needed = [file for file in needed if known.must_look_into(file)]
         files.download(needed)
         files.keep_small_in_memory(self._files)
 
@@ -66,6 +67,10 @@ class FileInput(Input):
         if self.job.options.again or earlier_loads is EarlierLoads.REPLACED:
             return False
         return earlier_loads is EarlierLoads.ADDED_TO or self._is_pattern
+
+    @property
+    def _may_have_twins(self) -> bool:
+        return len(self._files) > 1 and twin_files.may_double_rows(self.job.options)
 
     def _known_files(self, state: LedgerState) -> KnownFiles:
         appends = self.job.task_appends
@@ -82,10 +87,12 @@ class FileInput(Input):
             return Loaded(None, choice.update, skipped, [_ALL_KNOWN])
         keys = self._pattern_keys()
         filled_before = state.source_columns(keys)
-        repeats = RepeatedRows(known, choice.files, choice.lines_left_out)
-        transferred = read_files(
-            choice.files, self.name, self.job, transfer, filled_before, repeats=repeats
+        judge = twin_files.as_first_append(choice.files, known) if self._may_have_twins else known
+        repeats = RepeatedRows(judge, choice.files, choice.lines_left_out)
+        read = partial(
+            read_files, choice.files, self.name, self.job, transfer, filled_before, repeats=repeats
         )
+        transferred = self._read_one_file(read, state) if self.job.options.within else read()
         if transferred is None:
             return Loaded(None, files_skipped=skipped, notes=[NO_RECORDS])
         update = choice.update
@@ -96,14 +103,30 @@ class FileInput(Input):
             update.source_columns = dict.fromkeys(keys, transferred.record_columns)
         return Loaded(transferred, update, skipped)
 
+    def _read_one_file(
+        self, read: Callable[[ChooseSlices | None], Transferred | None], state: LedgerState
+    ) -> Transferred | None:
+        """A file that turns out to have no rows still has a slice, if its path says which."""
+        file, paths = self._files[0], PathSlices(state, self.job.options)
+        if not paths.values_of(file):
+            return read(None)
+        undo = state.transaction.mark()
+        transferred = read(None)
+        if not transferred or transferred.tables[0].counts["rows_read"] > transferred.rejects.count:
+            return transferred
+        undo()
+        return read(lambda _: SliceChoice(paths.slices_of(file)))
+
     def _load_slices(self, known: KnownFiles, transfer: Transfer) -> Loaded:
         chosen = SliceFiles(self._files, known, self._has_rows)
         keys = self._pattern_keys()
         filled_before = known.state.source_columns(keys)
-        while to_read := chosen.to_read:
+        while (choice := chosen.to_read(self.job.spool)).files:
+            to_read, lines = choice.files, choice.lines_left_out
+            repeats = RepeatedRows(known, to_read, lines) if lines else None
             try:
                 transferred = read_files(
-                    to_read, self.name, self.job, transfer, filled_before, chosen.choose
+                    to_read, self.name, self.job, transfer, filled_before, chosen.choose, repeats
                 )
             except MoreFilesNeeded:
                 continue
@@ -112,13 +135,21 @@ class FileInput(Input):
             update = chosen.remember()
             _check_unchanged(to_read)
             update.source_columns = dict.fromkeys(keys, transferred.record_columns)
-            return Loaded(transferred, update, len(self._files) - len(to_read))
-        return Loaded(None, chosen.update, len(self._files), [_ALL_KNOWN])
+            return self._counting_unread(Loaded(transferred, update), chosen, len(to_read))
+        return self._counting_unread(Loaded(None, chosen.remember(), notes=[_ALL_KNOWN]), chosen, 0)
+
+    def _counting_unread(self, loaded: Loaded, chosen: SliceFiles, files_read: int) -> Loaded:
+        loaded.files_skipped = len(self._files) - files_read - chosen.superseded_count
+        if count := chosen.superseded_count:
+            loaded.notes = [f"Files not read, since later ones take their place: {count:,}."]
+        return loaded
 
     def _choose(self, known: KnownFiles) -> FileChoice:
         is_merge = self.job.earlier_loads is EarlierLoads.OVERWRITTEN
         if is_merge and self.job.options.again and finding.has_wildcards(self._patterns):
             choice = merge_choice.choose_again(self._files, known)
+        elif self._may_have_twins:
+            choice = twin_files.choose(self._files, known, self._has_rows, self.job.spool)
         elif not self._skips_known_files:
             choice = FileChoice(list(self._files))
         elif self.job.earlier_loads is EarlierLoads.ADDED_TO:
@@ -144,6 +175,7 @@ class FileInput(Input):
             for version in known.versions_of(file)
             if not appends or version.in_doubt or file_entries.is_same(file, version)
         ]
+        outdated += [entry for file in files for entry in known.entries_of_other_runs(file)]
         entries = [entry for file in files for entry in known.entries_for(file)]
         return LedgerUpdate(entries, outdated)
 

@@ -1,7 +1,9 @@
 """Store in the ledger what a load has to tell later loads of its table."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from math import ceil
 
 import msgspec
 
@@ -48,7 +50,7 @@ class StateWriter:
                 template = f"update headrace.{name} set in_doubt = {{doubt}}"
                 template += " where table_id = {table} and in_doubt <> {doubt}"
                 self._queue(template, doubt=not self._state.is_trusted)
-        self._save_files(update.files)
+        self._save_files(self._with_whole_places(update.files))
         self._save_cursors(update.cursors)
         for source, columns in update.source_columns.items():
             template = """
@@ -96,6 +98,24 @@ class StateWriter:
                            select {{table}}, {columns} from headrace.{name}
                            where table_id = {{earlier}} and {condition}"""
             self._queue(template, earlier=self._state.record_id, forgotten=list(forgotten))
+
+    def _with_whole_places(self, entries: list[LoadedFile]) -> list[LoadedFile]:
+        """Make room for the entries that go between two others, by moving the later ones on."""
+        between = sorted(entry.place for entry in entries if entry.place and entry.place % 1)
+        if not between:
+            return entries
+        template = """
+            update headrace.files set place = place + (
+                select count(*) from unnest({between}::float8[]) late where late < place)
+            where table_id = {table} and place > {first}
+        """
+        self._queue(template, between=between, first=between[0])
+        return [
+            msgspec.structs.replace(entry, place=ceil(place) + bisect_left(between, place))
+            if (place := entry.place)
+            else entry
+            for entry in entries
+        ]
 
     def _save_files(self, entries: list[LoadedFile]) -> None:
         template = f"""

@@ -44,6 +44,15 @@ _SHORT_CONTENTS = """
 """
 
 
+class LoadedPart(FilePart, frozen=True, omit_defaults=True):
+    """Which rows of a file were loaded, and with which constants of `add`."""
+
+    constants: dict[str, str] = msgspec.field(default_factory=dict)
+    # A slice got these first lines, or these members of a zip, from another file.
+    repeated_lines: int = 0
+    repeated_members: frozenset[int] = frozenset()
+
+
 class LoadedFile(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One row of `headrace.files`, whose definition explains the fields."""
 
@@ -54,10 +63,11 @@ class LoadedFile(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     size: int | None = None
     contents: list[str] | None = None
     heads: list[str] | None = None
-    part: FilePart | None = None
+    part: LoadedPart | None = None
     attempt: str | None = None
     slices: list[str] | None = None
-    place: int | None = None  # An entry without one is placed after all the others.
+    # A new entry without one is placed after all the others, and one with a fraction between two.
+    place: int | float | None = None
     id: int | None = None
     in_doubt: bool = False
 
