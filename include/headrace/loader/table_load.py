@@ -86,7 +86,8 @@ class TableLoad:
         links = [ChildLink(child._target, parent_columns(plan)) for child in children if plan.key]
         added = self.options.added_columns
         about_the_load = [name for name in added if added[name].describes_the_load]
-        load_columns = {_find(plan, name) or name for name in about_the_load}
+        # A row that comes in another slice has moved there, even if that is only a file's name.
+        load_columns = {_find(plan, name) or name for name in about_the_load} - {*options.within}
         deleted_keys = self._deleted_keys(plan, options)
         return mode(
             self._transaction, self._target, plan, options, links, load_columns, deleted_keys

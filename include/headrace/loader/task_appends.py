@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from headrace.errors import Refused
-from headrace.file_parts import FilePart
 from headrace.options import Options
-from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
+from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile, LoadedPart
 from headrace.report import Task
 
 
@@ -52,7 +51,7 @@ class TaskAppends:
             location=self.location(known_as),
             digest=digest,
             fingerprint="",
-            part=FilePart.of(self.options),
+            part=LoadedPart.of(self.options),
             attempt=self.task.attempt,
         )
         return LedgerUpdate([entry], [each for each in entries if each.digest == digest])
