@@ -59,3 +59,33 @@ def test_a_cell_dense_with_quotes_is_checked_in_bounded_memory():
         assert tracemalloc.get_traced_memory()[1] < 150 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("quote", ['"', ""])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_escaped_line_break_is_a_line_break(pg, small_chunks, quote, end):
+    values = [f"one{end}two", f"{end}{end}x", f"ends{end}", f"a\\{end}b", "dir\\"] * 30
+    cells = [quote + v.replace("\\", "\\\\").replace(end, f"\\{end}") + quote for v in values]
+    rows = [f"{i},{cell},{cell}{end}" for i, cell in enumerate(cells)]
+    pg.load(f"id,v,w{end}{''.join(rows)}", escape="\\")
+    assert pg.rows() == [(str(i), value, value) for i, value in enumerate(values)]
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_an_escape_that_ends_a_file_stays(pg, end):
+    for name in "ab":
+        pg.file(f"id,v\n1,{name}\\{end}", f"{name}.csv")
+    pg.load(pg.folder / "*.csv", escape="\\")
+    assert pg.column() == ["a\\", "b\\"]
+
+
+def test_a_short_row_keeps_the_line_break_that_ends_it(pg):
+    pg.load("id,v,w\n1,a,b\n2,c\\\n\n3,d,e\n", escape="\\", short_rows="pad")
+    assert pg.column(1) == ["a", "c\n", "d"]
+
+
+def test_a_backslash_that_ends_a_line_is_named_as_the_cause_of_a_bad_row(pg):
+    assert "set `escape`" in pg.refusal("id,v,n\n1,a,5\n2,b\\\nc,6\n3,d,7\n")
+    message = pg.refusal("id,v\n1,a\n2,x\\\ny\n3,C:\\\n4,b\n", escape="\\")
+    assert "line 5" in message
+    assert "joins the next line" in message

@@ -9,6 +9,7 @@ HEADER_LACKS_A_NAME = (
     "Most rows have as many cells as this one, so the header lacks a name. Add it to the file, or "
     "load the rows without names: set `header` to none, and `lines` to the lines under the header."
 )
+_PAD_SHORT_ROWS = "If its last cells are empty, set `short_rows` to pad."
 _SPLIT_AMOUNT = r"(?:^|,)[-+(]?[$€£]?\d[\d.]*,(?:\d\d|\d{3}(?:\.\d+)?)\)?(?:,|$)"
 _LONGEST_EXAMINED = 10_000
 
@@ -29,8 +30,14 @@ def badly_quoted(place: Place, reason: str, grammar: Grammar) -> BadRow:
 
 def wrong_width(place: Place, cells: int, names: int, grammar: Grammar) -> BadRow:
     reason = f"the row has {cells} {'cell' if cells == 1 else 'cells'}, but the header has {names}"
+    if cells < names and not grammar.escape and place.record.endswith("\\"):
+        hint = (
+            "If the file puts a backslash before a line break in a cell, set `escape` to \\\n"
+            f"{_PAD_SHORT_ROWS}"
+        )
+        return BadRow(place, reason, hint=hint, skippable=False)
     if cells < names:
-        return BadRow(place, reason, hint="If its last cells are empty, set `short_rows` to pad.")
+        return BadRow(place, reason, hint=_PAD_SHORT_ROWS)
     if cause := _why_misread(place.record[:_LONGEST_EXAMINED], names, grammar):
         return BadRow(place, reason, hint=cause, skippable=False)
     return BadRow(place, reason, hint="Quote any cell that holds the separator.")
@@ -46,6 +53,11 @@ def _why_misread(record: str, names: int, grammar: Grammar) -> str | None:
         return "If the file's cells are in single quotes, set `quote` to '"
     if not grammar.escape and f"\\{separator}" in record:
         return "If the file puts a backslash before a separator in a cell, set `escape` to \\"
+    if grammar.escape and re.search(rf"{re.escape(grammar.escape.decode())}[\r\n]", record):
+        return (
+            "The escape at the end of a line joins the next line to it. "
+            "If it is part of the cell, double it in the file, or leave out `escape`."
+        )
     if separator == "," and re.search(_SPLIT_AMOUNT, record):
         return (
             "An amount seems to be split at its comma. "

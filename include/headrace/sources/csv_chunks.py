@@ -38,6 +38,11 @@ def read_chunks(text: Text, grammar: Grammar, selection: Selection) -> Iterator[
             end = min(whole_lines, text.offset_of(last + 1))
             final = text.ended or end < whole_lines
             masked = grammar.masked(text.buffer)
+            if grammar.escape and end and masked[end - 1] not in b"\r\n":
+                if final:
+                    _keep_last_escape(text, grammar.escape, end)
+                    continue
+                end = max(masked.rfind(b"\n", 0, end), masked.rfind(b"\r", 0, end)) + 1
             sound = grammar.sound_length(masked, end)
             if sound is None or (sound < end and final):
                 data, bad = _without_broken_records(text, masked, grammar, end, final)
@@ -52,6 +57,12 @@ def read_chunks(text: Text, grammar: Grammar, selection: Selection) -> Iterator[
             text.fill(hint="Look there for a quote that is never closed.")
     if skipped := skipped + text.skip_to(math.inf):
         yield CsvChunk(text.line, b"", [], skipped)
+
+
+def _keep_last_escape(text: Text, escape: bytes, end: int) -> None:
+    """No line follows for the cell to go on in, so the escape before `end` stands for itself."""
+    position = text.buffer.rindex(escape, 0, end)
+    text.buffer = text.buffer[:position] + escape + text.buffer[position:]
 
 
 def _without_broken_records(

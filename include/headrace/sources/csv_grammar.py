@@ -38,7 +38,8 @@ class Grammar:
     def __init__(self, separator: str, spaced: bool, quote: str, escape: str | None) -> None:
         self.separator, self.spaced, self.quote = separator.encode(), spaced, quote.encode()
         self.escape = escape.encode() if escape and escape != quote else None
-        self._escapable = re.escape((self.escape or b"") + self.quote + self.separator)
+        # The escape comes first, so that a doubled one escapes nothing, and CRLF before its halves.
+        self._escapable = (self.escape or b"", self.quote, self.separator, b"\r\n", b"\r", b"\n")
 
         mark, edge = re.escape(self.quote), re.escape(self.separator) + rb"\r\n"
         gap = re.escape(self.separator) + b" "
@@ -61,8 +62,9 @@ class Grammar:
         """`data` with each escaped character hidden, at the same length."""
         if not self.escape:
             return data
-        for character in (self.escape, self.quote, self.separator):
-            data = data.replace(self.escape + character, b"\1\1")
+        if self.escape in data:
+            for text in self._escapable:
+                data = data.replace(self.escape + text, b"\1" * (1 + len(text)))
         return data
 
     def for_parser(self, data: bytes) -> bytes:
@@ -75,12 +77,15 @@ class Grammar:
             data = b"".join(parts)
             if self.separator == b" ":
                 data = data.removeprefix(b" ")
-        if self.escape:
-            # Both parsers would drop the backslash of C:\new, so it gets an escape of its own.
-            escape = re.escape(self.escape)
-            pattern = rb"(%b[%b])|%b" % (escape, self._escapable, escape)
-            data = re.sub(pattern, lambda found: found[1] or found[0] * 2, data)
-        return data
+        return self.fully_escaped(data)
+
+    def fully_escaped(self, data: bytes) -> bytes:
+        """Both parsers would drop the backslash of C:\\new, and escape only half of a CRLF."""
+        if not (escape := self.escape):
+            return data
+        spellings = {escape + text: escape + text for text in self._escapable}
+        spellings |= {escape + b"\r\n": escape + b"\r" + escape + b"\n", escape: escape * 2}
+        return re.sub(b"|".join(map(re.escape, spellings)), lambda each: spellings[each[0]], data)
 
     def _unspaced(self, unquoted: bytes) -> bytes:
         if self.separator == b" ":

@@ -116,7 +116,9 @@ class ParsedRecords:
         return self._line_starts.searchsorted(self.starts)
 
     def text(self, record: int) -> bytes:
-        return self._data[self.starts[record] : self.starts[record + 1]].rstrip(b"\r\n")
+        # Only one line end is taken off, since an escaped one before it belongs to the last cell.
+        whole = self._data[self.starts[record] : self.starts[record + 1]]
+        return whole.removesuffix(b"\n").removesuffix(b"\r")
 
     def block(self, first_line: int = 1, not_blank: Collection[int] = ()) -> Block:
         """`not_blank` are the lines that were blanked out, and so are no gap in the table."""

@@ -31,6 +31,8 @@ def split_rows(lines: NumberedLines, grammar: Grammar) -> Iterator[Row]:
     """The rows that are not blank. The csv module forgives much, which suits a first look."""
     separator = grammar.separator.decode()
     texts = (text.strip(" \r\n") + "\n" if grammar.spaced else text for _, text in lines)
+    if grammar.escape:
+        texts = (grammar.fully_escaped(text.encode()).decode() for text in texts)
     reader = grammar.lenient_reader(texts, skip_spaces=grammar.spaced or separator != " ")
     taken, after_blank = 0, False
     with suppress(csv.Error):  # A very long cell ends the sample.
