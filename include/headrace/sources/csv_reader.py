@@ -131,7 +131,8 @@ class CsvReader:
         if start and text.line == 2 and not start.skipped:
             layout = start.layout
             is_plain = layout.fewest_cells == layout.width > 1 and len(layout.sample.rows) > 1
-            self._last_layout = layout if is_plain and not layout.body.subtotals else None
+            has_totals = layout.body.subtotals or layout.body.has_only_totals
+            self._last_layout = layout if is_plain and not has_totals else None
         return start
 
 

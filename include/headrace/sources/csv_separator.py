@@ -12,6 +12,7 @@ from headrace.sources.csv_fixed_widths import has_fixed_widths, is_packed, words
 from headrace.sources.csv_grammar import grammar_of
 from headrace.sources.csv_split import ROWS_EXAMINED, NumberedLines, SplitSample, split_rows
 from headrace.sources.layout.column_names import has_usual_names
+from headrace.sources.layout.note_wording import is_row_count
 from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, kind_of, names_values
 from headrace.sources.layout.sample import Sample, first_rows
 
@@ -157,6 +158,8 @@ def _check_not_one_column(split: SplitSample, lines: NumberedLines) -> None:
 def _check_no_other_separator(split: SplitSample, lines: NumberedLines) -> None:
     """Refuse one column whose lines plainly have several."""
     rows = [row for row in split.sample.rows if not row.is_comment][:ROWS_EXAMINED]
+    if rows and is_row_count(rows[-1].label):
+        rows.pop()  # A database client's count has no separator, or else spaces that mean nothing.
     texts = [",".join(row.cells).strip() for row in rows]
     if len(texts) < 2 or all(kind_of(text) is CellKind.TEMPORAL for text in texts[1:]):
         return

@@ -10,9 +10,9 @@ from functools import cached_property
 from msgspec import Struct
 
 from headrace.sources.csv_grammar import Grammar
-from headrace.sources.layout.body import NO_ROWS
 from headrace.sources.layout.column_names import has_usual_names, is_usual_name
 from headrace.sources.layout.header import find_start, is_proven, rows_below
+from headrace.sources.layout.note_wording import NO_ROWS
 from headrace.sources.layout.rows import Row
 from headrace.sources.layout.sample import Sample
 

@@ -5,6 +5,7 @@ sample what the table's rows look like, and `blocks` and `label_search` cheaply 
 has any other kind. Only then does `extra_rows` read the whole file, to skip what is plainly not
 data and to refuse what is in doubt. It has `walk` visit the odd rows, `other_tables` look for more
 headers, and `totals` judge the rows that are labelled as totals, by the `sums`.
+`doubts` tells whether a comment, or a note with the `note_wording`, may be data all the same.
 `summary_rows` marks the rows that are shaped like subtotals, and `subtotals` proves them together.
 `side_tables` looks in the sample for tables that stand next to each other.
 

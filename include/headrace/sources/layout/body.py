@@ -10,23 +10,21 @@ from headrace.sources.layout.labels import (
     has_total_word,
     is_count_label,
     is_subtotal,
+    is_total_of_nothing,
     names_a_measure,
     stated_counts,
     total_label,
 )
-from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, usual_kind
+from headrace.sources.layout.note_wording import (
+    NOTE_MARK,
+    NOTE_OR_VALUE,
+    NOTE_START,
+    SENTENCE,
+    is_row_count,
+)
+from headrace.sources.layout.rows import VALUE_KINDS, CellKind, Row, is_phrase, usual_kind
 
 _ROWS_COMPARED = 12
-NO_ROWS = r"no (?:matching )?(?:data|records?|results?|rows?) (?:found|available|returned|to \w+)"
-_NOTE_START = (
-    r"[*†‡©¹²³]|\(\d+ rows?\b|[(\[]\w[)\]] |\d[).] \w+ \w+ |-{3}|={3}"
-    r"|(?i:(?:(?:data )?sources?|(?:foot)?notes?|quelle|fuente|applied filters|total\b.*)\s*:"
-    r"|copyright\b|(?:trailer|eof)\Z|end of (?:report|file|statement|data)"
-    rf"|{NO_ROWS}|signature\Z|(?:generated|exported|downloaded) )"
-)
-_NOTE_OR_VALUE = rf"(?i)signature|(?:page|seite|p[aá]gina) \d+|{NO_ROWS}.*"
-_NOTE_MARK = r"\d\d?[.)]|[(\[]\w\w?[)\]]|[*†‡¹²³]+"
-_SENTENCE = r"(?s)\S+ \S+ \S+ .*(?:\w\w\w[.!]\Z|\d:\d\d)|\w: \S"
 _STATISTIC = r"(?i)m(?:in|ax)\.?|std?\.? ?dev\w*|standard deviation"
 _DIGIT = re.compile(r"\d")
 VALUE_STARTS = "0123456789-+.$"
@@ -35,9 +33,9 @@ VALUE_STARTS = "0123456789-+.$"
 class Role(Enum):
     DATA = auto()
     REPEATED_HEADER = auto()
-    COMMENT = auto()
+    COMMENT = auto()  # It starts as one does, and `doubts` tells whether it is one.
     TOTAL = auto()  # It has the label of a total, which its figures may or may not bear out.
-    NOTE = auto()  # Plainly a footnote, provided that no data follows it.
+    NOTE = auto()  # A footnote, provided that no data follows it and `doubts` has none.
     ODD = auto()  # Unlike the data, but not plainly anything else.
 
 
@@ -58,10 +56,11 @@ class TableBody:
                 break
             if labelled and not row.has_values and self._may_close_figures(labelled[-1]):
                 continue  # The words of a footer must not outvote the figures of a short table.
-            if (width == 1 or not row.is_lone) and not row.is_comment:
+            if (width == 1 or not row.is_lone) and (not row.is_comment or row.is_record_of(width)):
                 (labelled if total_label(row) else self._rows).append(row)
         del self._rows[:-_ROWS_COMPARED]  # The first ones may be more of the header.
-        self.has_hashes = any(row.label.startswith("#") for row in self._rows)
+        self.has_hashes = any(r.label.startswith("#") and not r.is_comment for r in self._rows)
+        self._labelled = labelled
         # A table may have these and yet end in no total.
         self.subtotals = [row for row in labelled if self._may_be_subtotal(row, labelled)]
 
@@ -81,6 +80,14 @@ class TableBody:
     def others(self, row: Row) -> list[Row]:
         """The rows of data that `row` is compared with."""
         return [other for other in self._rows if other.names != row.names]
+
+    @cached_property
+    def has_only_totals(self) -> bool:
+        """Whether no row is data, as on a day without sales, so that the columns have no types."""
+        return all(not r.has_values and (r.is_rule or r.is_units) for r in self._rows) and all(
+            total_label(row) is TotalLabel.CERTAIN or is_total_of_nothing(row)
+            for row in self._labelled
+        )
 
     @cached_property
     def typed(self) -> dict[int, CellKind]:
@@ -165,7 +172,7 @@ class TableBody:
     def may_be_a_value(self, note: Row) -> bool:
         """Whether a footer's text, such as `Page 2,`, has the place and the form of a value."""
         is_in_place = note.filled[0] == 0 and self.fits(note) and not self.misplaced_words(note)
-        return is_in_place and re.fullmatch(_NOTE_OR_VALUE, note.label) is not None
+        return is_in_place and re.fullmatch(NOTE_OR_VALUE, note.label) is not None
 
     def role(self, row: Row, set_apart: bool) -> Role:
         """What `row` is, where `set_apart` says that a blank line or a total ended the data."""
@@ -174,7 +181,9 @@ class TableBody:
         if self._is_comment(row):
             return Role.COMMENT
         if self.width == 1:
-            is_note = re.match(_NOTE_START, row.label) and (set_apart or self.typed)
+            is_note = re.match(NOTE_START, row.label) and (set_apart or self.typed)
+            if is_row_count(row.label) and not any(is_row_count(r.label) for r in self.others(row)):
+                return Role.NOTE
             return Role.NOTE if is_note else Role.DATA
         if row.is_lone or (self.header and row.is_prose(self.header) and self.is_misshapen(row)):
             return self._role_of_text(row, set_apart)
@@ -193,7 +202,7 @@ class TableBody:
     def _is_numbered_note(self, row: Row) -> bool:
         """Whether it is a footnote's mark and its text, as `1.,Less tax` is, in a wider table."""
         is_pair = row.filled == [0, 1] and row.kind(1) is CellKind.WORD and " " in row.names[1]
-        is_marked = is_pair and re.fullmatch(_NOTE_MARK, row.label) is not None
+        is_marked = is_pair and re.fullmatch(NOTE_MARK, row.label) is not None
         return is_marked and (not self.fits(row) or bool(self.lacks(row)))
 
     def _has_another_shape(self, row: Row) -> bool:
@@ -205,18 +214,18 @@ class TableBody:
         """The role of a row of several cells that starts with text, as `Balance,,90.00` does."""
         misplaced, is_incomplete = self.misplaced_words(row), self.lacks(row) or not self.fits(row)
         is_pair = len(row.filled) == 2 or not row.has_values
-        is_phrase = " " in row.label
-        is_marked = is_pair and (row.label.endswith(":") or re.match(_NOTE_START, row.label))
+        has_phrase = is_phrase(row.label)
+        is_marked = is_pair and (row.label.endswith(":") or re.match(NOTE_START, row.label))
         if is_marked and (is_incomplete or misplaced or (self.typed and set_apart)):
             # `Copyright fees,,30` starts as a footnote does, but has an amount as data does.
             is_like_data = self._has_figure(row) and self.fits(row) and not misplaced
             if not is_like_data or row.label.endswith(":"):
                 return Role.NOTE
             return Role.ODD if set_apart else Role.DATA
-        is_out_of_place = row.filled[0] in misplaced and (is_incomplete or (is_pair and is_phrase))
+        is_out_of_place = row.filled[0] in misplaced and (is_incomplete or (is_pair and has_phrase))
         if is_out_of_place and is_pair and set_apart:
             return Role.NOTE
-        if (is_out_of_place or (misplaced and is_incomplete)) and (set_apart or is_phrase):
+        if (is_out_of_place or (misplaced and is_incomplete)) and (set_apart or has_phrase):
             return Role.ODD
         if row.filled[0] in misplaced and (set_apart or self._has_date_among_words(row)):
             return Role.ODD
@@ -239,7 +248,8 @@ class TableBody:
             return bool(self.typed)
         has_values = any(row.kind(position) is kind for position, kind in self.typed.items())
         is_prose = self.header is not None and row.is_prose(self.header)
-        return not self.fits(row) or is_prose or (not has_values and " " in row.label)
+        is_unlike_data = not has_values or row.filled[0] in self.typed
+        return not self.fits(row) or is_prose or (is_unlike_data and " " in row.label)
 
     def _role_of_text(self, row: Row, set_apart: bool) -> Role:
         """The role of a row that holds one piece of text."""
@@ -249,15 +259,20 @@ class TableBody:
             if is_stamp and set_apart and self.lacks(row):
                 return Role.NOTE
             return Role.TOTAL if self._is_unlabelled_figures(row) else Role.DATA
-        if re.match(_NOTE_START, text) and (row.kind(0) is not CellKind.MISSING or row.is_rule):
+        if re.match(NOTE_START, text) and (row.kind(0) is not CellKind.MISSING or row.is_rule):
             return Role.NOTE
+        is_total = total_label(row) is TotalLabel.CERTAIN and self.fits(row)
+        is_footer = set_apart and bool(self.misplaced_words(row))
+        is_under_figures = bool(self.numeric and self.lacks(row)) and not is_footer
+        if is_total and (is_under_figures or self.has_only_totals):
+            return Role.TOTAL
         if row.kind(row.filled[0]) is CellKind.MISSING:
             is_end_mark = not self.fits(row) and not any(map(str.isalnum, text))
             return Role.NOTE if is_end_mark else Role.DATA
         words, misplaced = len(text.split()), bool(self.misplaced_words(row))
-        is_sentence = bool(re.search(_SENTENCE, text))
+        is_sentence = bool(re.search(SENTENCE, text))
         if not self.fits(row) or misplaced:
-            if set_apart or is_sentence or (misplaced and words > 1):
+            if set_apart or is_sentence or (misplaced and is_phrase(text)):
                 return Role.NOTE
             return Role.ODD if self.fits(row) and self.width > 2 else Role.DATA
         if not self.lacks(row):
@@ -310,7 +325,8 @@ class TableBody:
         if self.may_be_trailer(row):
             return True
         no_values = bool(self.typed) and not row.has_values and not row.is_lone
-        return no_values or row.is_units or self.role(row, True) is not Role.DATA
+        is_part_of_header = row.is_units or (self.width == 1 and row.is_rule)
+        return no_values or is_part_of_header or self.role(row, True) is not Role.DATA
 
     @cached_property
     def gauge(self) -> int | None:

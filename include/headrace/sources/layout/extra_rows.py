@@ -184,6 +184,8 @@ def _check_strays(sample: Sample, found: Findings) -> dict[int, str]:
     if found.strays:
         hint = f"To leave out such rows, set `lines` to {lines}\n{IF_IT_IS_DATA}"
         problem = "this looks like a heading or a footer, not like data"
+        if found.strays[0].is_comment:
+            problem = "this may be a comment or data"
         raise sample.refusal(found.strays[0], problem, hint, found.strays[:3])
     return {
         row.line: f"If it is a {what}, set `lines` to {lines} to leave it out."

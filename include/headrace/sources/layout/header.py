@@ -30,7 +30,7 @@ def find_start(sample: Sample) -> int:
     if sample.options.header == "none":
         if sample.selection.has_start:
             return 0
-        return next((i for i in range(len(rows)) if not _is_title_above_data(rows, i)), 0)
+        return next((i for i in range(len(rows)) if not is_title_above_data(rows, i)), 0)
     if sample.selection.has_start and not rows[0].is_lone:
         return 0
     if is_one_column(rows):
@@ -68,20 +68,25 @@ def is_proven(rows: list[Row], start: int) -> bool:
 
 def rows_below(rows: list[Row], start: int) -> list[Row]:
     """The first rows under a header, up to anything that may be another table or a footer."""
+    header = rows[start]
     below: list[Row] = []
     for row in islice(rows, start + 1, start + 1 + 3 * _ROWS_COMPARED):
         if below and row.after_blank and not row.has_values and below[-1].has_values:
             break
-        if not row.is_comment:
+        if not row.is_comment or (row.is_record_of(len(header.cells)) and not header.is_comment):
             below.append(row)
     return below[:_ROWS_COMPARED]
 
 
-def _is_title_above_data(rows: list[Row], i: int) -> bool:
+def is_title_above_data(rows: list[Row], i: int) -> bool:
     row, below = rows[i], [row for row in rows_below(rows, i) if not row.is_lone]
     if not below or row.kind(0) in VALUE_KINDS:
         return False
     too_narrow = len(row.cells) < len(below[-1].cells)
+    if row.is_comment and len(row.cells) == len(below[-1].cells) and not row.is_lone:
+        # A full row such as `# of orders,5` is data, unless it is prose or names the columns.
+        is_set_apart = row.is_prose(below[0]) or rows[i + 1].after_blank
+        return is_set_apart or names_values(row, below) or has_usual_names(row)
     return row.is_comment or (row.is_lone and (too_narrow or names_values(row, below)))
 
 

@@ -6,6 +6,7 @@ from headrace.sources.layout.column_names import has_identifiers, has_usual_name
 from headrace.sources.layout.header import (
     is_one_column,
     is_proven,
+    is_title_above_data,
     looks_like_data,
     rows_below,
 )
@@ -48,7 +49,9 @@ def _check_not_data(sample: Sample, start: int) -> None:
             lines = sample.selection.spell(later.line)
             hint = f"To load the table from {sample.unit} {later.line}, set `lines` to {lines}"
             raise sample.refusal(row, "this is not like a header", f"{hint}\n{is_header}", [later])
-    lines = f" and `lines` to {sample.selection.spell(row.line)}" if start else ""
+    while start and rows[start - 1].is_comment and not is_title_above_data(rows, start - 1):
+        start -= 1
+    lines = f" and `lines` to {sample.selection.spell(rows[start].line)}" if start else ""
     hint = f"If there is no header, set `header` to none{lines}\n{is_header}"
     raise sample.refusal(row, "this looks like data, not like a header", hint)
 

@@ -126,6 +126,18 @@ def is_subtotal(row: Row) -> bool:
     return total_label(row) is TotalLabel.CERTAIN and bool(re.match(SUBTOTAL_WORDS, label_of(row)))
 
 
+def is_total_of_nothing(row: Row) -> bool:
+    """Whether it has a total's label, and beside that only zeros and empty cells."""
+    if not (total_label(row) is TotalLabel.CERTAIN or (total_label(row) and names_a_measure(row))):
+        return False
+    others = (p for p in row.filled if row.cells[p].strip() != label_of(row))
+    return all(
+        row.kind(p) is CellKind.MISSING
+        or (row.kind(p) is CellKind.NUMBER and not re.search("[1-9]", row.cells[p]))
+        for p in others
+    )
+
+
 def may_name_a_company(row: Row) -> bool:
     """Whether its label goes on after the word for a total, as "Total Wine" does."""
     last_word = label_of(row).rpartition(" ")[2]

@@ -85,6 +85,13 @@ def is_unit(cell: str) -> bool:
     return re.fullmatch(_UNIT, cell.strip()) is not None
 
 
+def is_phrase(cell: str) -> bool:
+    """Whether it is several words, and not a code with a space in it, as `K1A 0B1` is."""
+    if " " not in cell.strip():
+        return False
+    return not any(map(str.isdigit, cell)) or re.search(r"[^\W\d_]{4}", cell) is not None
+
+
 class Row(Struct, dict=True):
     """A row that is not blank."""
 
@@ -131,7 +138,15 @@ class Row(Struct, dict=True):
 
     @property
     def is_comment(self) -> bool:
-        return bool(_COMMENT.match(self.label)) or (self.is_lone and self.label.startswith("#"))
+        """Whether it starts as one does. A cell of several lines, such as Markdown, is none."""
+        label = self.label
+        is_marked = bool(_COMMENT.match(label)) or (self.is_lone and label.startswith("#"))
+        return is_marked and "\n" not in label and "\r" not in label
+
+    def is_record_of(self, width: int) -> bool:
+        """Whether it has a table's cells and values among them, whatever its first cell says."""
+        is_as_wide = self.extent <= width <= len(self.cells)
+        return is_as_wide and not self.is_lone and not self.spaced and self.has_values
 
     @property
     def has_values(self) -> bool:

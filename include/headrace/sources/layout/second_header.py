@@ -1,5 +1,6 @@
 """Judge a row of words right under the header: units, more of the header, or data."""
 
+import re
 from itertools import compress, takewhile
 
 from headrace.errors import Refused
@@ -8,18 +9,44 @@ from headrace.sources.layout.column_names import is_stand_in, is_usual_name, may
 from headrace.sources.layout.rows import YEAR, CellKind, Row, is_unit
 from headrace.sources.layout.sample import IF_IT_IS_DATA, Sample
 
+_SHORTEST_RULE = 2  # More dashes than this are seldom typed for a missing value.
+
 
 def belongs_to_header(row: Row, sample: Sample, body: TableBody) -> str | None:
     """What the row is called in the report if it plainly does. If it only may, it is refused."""
-    if not body.header or row.has_values or body.width == 1:
+    if not body.header or row.has_values:
         return None
+    if body.width == 1:
+        return "a rule" if _underlines_one_name(row, body.header, sample) else None
     if row.is_rule and not (row.is_lone and body.fits(row)):
         return "a rule"
-    if row.is_units and _stands_above_values(row, body):
+    if row.is_units and _stands_above_values(row, body) and not _may_be_values(row):
         return "units"
     if not sample.selection.has_end and _may_be_second_header(row, body.header, sample, body):
         raise _refusal(row, body.header, sample, body)
     return None
+
+
+def _underlines_one_name(row: Row, header: Row, sample: Sample) -> bool:
+    """Dashes may also stand for a missing value, but a rule is as long as the name, and unique."""
+    if not re.fullmatch("-+|=+", row.label):
+        return False
+    if any(each.line > row.line and each.label == row.label for each in sample.rows):
+        return False
+    if len(row.label) >= max(len(header.label), _SHORTEST_RULE):
+        return True
+    if len(row.label) > _SHORTEST_RULE and not sample.selection.has_end:
+        lines = sample.selection.spell(header.line, without=row.lines)
+        hint = f"To leave it out, set `lines` to {lines}\n{IF_IT_IS_DATA}"
+        raise sample.refusal(row, "this may be a line under the header or a value", hint)
+    return False
+
+
+def _may_be_values(units: Row) -> bool:
+    """Whether they may as well be sizes or grades, as `L` may, or say that a value is missing."""
+    cells = [units.cells[p].strip() for p in units.filled if units.kind(p) is CellKind.WORD]
+    are_letters = all(len(cell) == 1 and (cell.isupper() or len(cells) == 1) for cell in cells)
+    return bool(cells) and (are_letters or all(is_stand_in(cell.strip("()[]")) for cell in cells))
 
 
 def _stands_above_values(units: Row, body: TableBody) -> bool:

@@ -14,6 +14,7 @@ from headrace.sources.layout.labels import (
     is_average,
     is_in_sentence_case,
     is_subtotal,
+    is_total_of_nothing,
     label_of,
     may_name_a_company,
     names_a_measure,
@@ -177,6 +178,7 @@ class _Judge:
         is_evident = label is TotalLabel.CERTAIN or (label is not None and misshapen)
         fewest_rows = 1 if is_evident else 2
         sums_all = whole.rows >= fewest_rows and table.adds_up(row, whole)
+        sums_all = sums_all or (body.has_only_totals and is_total_of_nothing(row))
         sums_group = group.rows >= fewest_rows and table.adds_up(row, group)
         exact_sums = self._exact_sums(labelled) if label else 0
         # Counts of distinct people, such as an ad's reach, do not add up beside those that do.
@@ -264,4 +266,6 @@ class _Judge:
         return self._repeats[label_of(row).casefold()] > 1 and is_category(self._body, row)
 
     def _has_figures(self, row: Row) -> bool:
+        if self._body.has_only_totals:
+            return CellKind.NUMBER in row.kinds
         return any(row.kind(position) is CellKind.NUMBER for position in self._table.positions)

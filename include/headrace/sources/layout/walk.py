@@ -12,6 +12,7 @@ from headrace.arrays import Numbers
 from headrace.sources.layout.blocks import CLOSING_ROWS, Block, find_odd_records
 from headrace.sources.layout.body import Role, TableBody
 from headrace.sources.layout.column_names import may_name_values
+from headrace.sources.layout.doubts import Verdict, judge_comment, note_may_be_data
 from headrace.sources.layout.labels import TotalLabel, total_label
 from headrace.sources.layout.other_tables import OddRows, TableList
 from headrace.sources.layout.rows import Row, has_data_values
@@ -208,11 +209,22 @@ class RowWalk:
         body, waiting = self._body, self._waiting
         set_apart = body.is_set_apart(row) or any(body.ends_data(*each) for each in waiting)
         role = body.role(row, set_apart)
+        if role is Role.COMMENT:
+            return self._role_of_comment(row)
         if role in (Role.DATA, Role.ODD) and self._is_title_or_page_number(row):
             return Role.NOTE
         if role is Role.ODD and row.is_lone and waiting and waiting[-1][1] is Role.NOTE:
             return Role.NOTE  # Footnotes go on with lines that have no mark of their own.
         return role
+
+    def _role_of_comment(self, row: Row) -> Role:
+        verdict = judge_comment(row, self._sample, self._body)
+        if verdict is not Verdict.IN_DOUBT:
+            return Role.COMMENT if verdict is Verdict.COMMENT else Role.DATA
+        if self._sample.selection.has_end:
+            return Role.DATA
+        self._found.strays.append(row)
+        return Role.COMMENT
 
     def _is_title_or_page_number(self, row: Row) -> bool:
         """Whether it is a page's number, or the file's title again, as printed reports have."""
@@ -234,21 +246,28 @@ class RowWalk:
         """Without `closes_table`, more data has followed the rows that were waiting."""
         body, found, vouched_for = self._body, self._found, self._sample.selection.has_end
         follows_data = not self._at_top and not self._has_pages
+        set_apart = False
         for row, role in self._waiting:
             follows_data = follows_data and role is Role.NOTE and self._may_be_data(row)
+            set_apart = set_apart or body.is_set_apart(row)
             in_values = bool(row.filled[0] in body.misplaced_words(row))
             if role is Role.TOTAL:
                 if closes_table or self._at_top or in_values:
                     found.totals.append(row)
                 elif total_label(row) is TotalLabel.CERTAIN:
                     self._inner_total = row
+                set_apart = set_apart or body.ends_data(row, role)
             elif vouched_for or role not in (Role.NOTE, Role.ODD):
                 continue
             elif follows_data:
                 # One empty cell is common in data. With more, the row may be either.
                 found.strays += [row] if closes_table and len(body.lacks(row)) > 1 else []
             elif closes_table and role is Role.NOTE:
-                found.skipped[row.line] = "notes"
+                is_title = row.names in self._titles
+                if not is_title and note_may_be_data(row, set_apart, self._sample, body):
+                    found.strays.append(row)
+                else:
+                    found.skipped[row.line], set_apart = "notes", True
             elif body.fits(row) and (closes_table or self._is_heading(row)):
                 found.strays.append(row)
             elif in_values and row.is_lone and not closes_table:
