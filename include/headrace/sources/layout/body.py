@@ -215,8 +215,8 @@ class TableBody:
         misplaced, is_incomplete = self.misplaced_words(row), self.lacks(row) or not self.fits(row)
         is_pair = len(row.filled) == 2 or not row.has_values
         has_phrase = is_phrase(row.label)
-        is_marked = is_pair and (row.label.endswith(":") or re.match(NOTE_START, row.label))
-        if is_marked and (is_incomplete or misplaced or (self.typed and set_apart)):
+        may_be_note = is_pair and (is_incomplete or misplaced or (self.typed and set_apart))
+        if may_be_note and (row.label.endswith(":") or re.match(NOTE_START, row.label)):
             # `Copyright fees,,30` starts as a footnote does, but has an amount as data does.
             is_like_data = self._has_figure(row) and self.fits(row) and not misplaced
             if not is_like_data or row.label.endswith(":"):
