@@ -66,3 +66,8 @@ def test_csv_says_when_it_defused_a_formula(sql):
 @pytest.mark.parametrize("query", [" ", "copy (select 1) to stdout"])
 def test_wrong_usage(sql, query):
     assert sql(query).exit_code == 2
+
+
+def test_output_is_utf_8_in_any_locale(dsn):
+    result = CliRunner(charset="ascii").invoke(main, ["sql", "select chr(233)", "--to", dsn])
+    assert "é".encode() in result.stdout_bytes

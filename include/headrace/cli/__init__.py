@@ -3,7 +3,8 @@
 import re
 import sys
 from importlib import import_module
-from typing import Any
+from io import TextIOWrapper
+from typing import Any, cast
 
 import click
 
@@ -63,3 +64,5 @@ class _Commands(click.Group):
 @click.version_option(package_name="headrace")
 def main() -> None:
     """Load files and API JSON into Postgres: exact values, one transaction, COPY speed."""
+    # A scheduler may start us in a locale that cannot spell the data.
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors=sys.stdout.errors)
