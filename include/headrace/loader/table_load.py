@@ -13,6 +13,7 @@ from headrace.loader.family import FamilyMember
 from headrace.options import Options
 from headrace.postgres import ddl
 from headrace.postgres.connection import compose
+from headrace.postgres.ledger import deletion_terms
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.deleted_keys import DeletedKeys
 from headrace.postgres.modes import MODES
@@ -22,7 +23,7 @@ from headrace.postgres.writer import Written
 from headrace.schema import names
 from headrace.schema.plan import ColumnPlan, Plan
 from headrace.schema.planner import Planner
-from headrace.schema.table import BUILT_IN, ColumnType
+from headrace.schema.table import BUILT_IN, ColumnType, DeletionTerms
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,9 @@ class TableLoad:
         record_id = None if state.earlier_rows is EarlierRows.GONE else state.record_id
         if not options.newest or not (options.deleted_when or record_id):
             return None
-        return DeletedKeys(self._transaction, self._target, plan, options.newest, record_id)
+        wanted = DeletionTerms(plan.key, options.newest)
+        terms = deletion_terms.settle(self._transaction, self._target.definition, wanted, record_id)
+        return DeletedKeys(self._transaction, self._target, plan, terms, record_id)
 
     def validate(self, mode: Mode, written: Written, rows_read: int, rejected: int) -> TableResult:
         """Refuse a result that the options forbid, and account for every row that was read."""
@@ -204,11 +207,15 @@ class TableLoad:
         counts["rows_unchanged"] = good - changed
         # Only now has the planner seen every value, which its metadata and its notes depend on.
         final = self.planner.plan()
+        terms = self.member.state.metadata.deletion_terms
+        if mode.deleted_keys and (terms or mode.options.deleted_when):
+            terms = mode.deleted_keys.terms
         metadata = msgspec.structs.replace(
             final.metadata,
             columns=mode.plan.metadata.columns,
             parent=mode.plan.metadata.parent or self.member.state.metadata.parent,
             dated_by=mode.plan.metadata.dated_by,
+            deletion_terms=terms,
         )
         notes = list(final.notes)
         if counts["rows_unchanged"] and not mode.options.matches_keys:

@@ -1,9 +1,12 @@
 """SQL that tells whether writing a value would change what a table stores."""
 
+from collections.abc import Iterable
+
 from psycopg import sql
 
+from headrace.postgres import canonical
 from headrace.postgres.catalog import TargetTable
-from headrace.postgres.connection import compose
+from headrace.postgres.connection import compose, listed
 from headrace.schema.plan import ColumnPlan
 from headrace.schema.table import INTEGER_BITS, TEMPORALS
 
@@ -21,6 +24,16 @@ def equal_means_identical(target: TargetTable, column: ColumnPlan) -> bool:
 def is_identified_by_bytes(target: TargetTable, column: ColumnPlan) -> bool:
     """Whether converted values are equal in the table only if their bytes are."""
     return column.type.base != "numeric" and equal_means_identical(target, column)
+
+
+def digest(target: TargetTable, row: str, columns: Iterable[ColumnPlan]) -> sql.Composed:
+    """A uuid that is the same for rows whose values in these columns are equal in the table."""
+    texts = []
+    for column in columns:
+        text = canonical.as_text(sql.Identifier(row, column.name), column.type)
+        ignores_case = column.name in target.facts.loose_collations
+        texts.append(compose("lower({text})", text=text) if ignores_case else text)
+    return compose('md5(row({texts})::text collate "C")::uuid', texts=listed(texts))
 
 
 def differs(target: TargetTable, column: ColumnPlan, value: sql.Composable) -> sql.Composed:

@@ -92,6 +92,13 @@ class ColumnHistory(msgspec.Struct, kw_only=True, omit_defaults=True):
     styles: list[str] = []  # Those of its values' patterns, in case it becomes a key.
 
 
+class DeletionTerms(msgspec.Struct):
+    """The columns by which the ledger remembers a table's deletions."""
+
+    key: list[str]  # In the order in which they go into a digest.
+    newest: str
+
+
 class TableMetadata(msgspec.Struct, kw_only=True):
     """Stored as JSON in `headrace.tables`."""
 
@@ -111,6 +118,7 @@ class TableMetadata(msgspec.Struct, kw_only=True):
     histories: dict[str, ColumnHistory] = {}
     parent: tuple[str, str] | None = None  # Of a child table: its parent's schema and name.
     dated_by: str | None = None  # Of a history: its `newest` column, or "" for the loads' times.
+    deletion_terms: DeletionTerms | None = None
 
 
 @dataclass

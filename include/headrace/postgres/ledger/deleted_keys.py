@@ -2,11 +2,12 @@
 
 from psycopg import sql
 
-from headrace.postgres import canonical
+from headrace.postgres import canonical, comparison
 from headrace.postgres.catalog import TargetTable
-from headrace.postgres.connection import compose, listed
+from headrace.postgres.connection import compose
 from headrace.postgres.transaction import LoadTransaction
 from headrace.schema.plan import Plan
+from headrace.schema.table import DeletionTerms
 
 
 class DeletedKeys:
@@ -17,10 +18,11 @@ class DeletedKeys:
         transaction: LoadTransaction,
         target: TargetTable,
         plan: Plan,
-        newest: str,
+        terms: DeletionTerms,
         record_id: int | None,
     ) -> None:
-        self._target, self._plan, self._newest, self._record_id = target, plan, newest, record_id
+        self._target, self._plan, self.terms, self._record_id = target, plan, terms, record_id
+        self._newest = plan.columns[terms.newest]
         self.table = transaction.temporary_name("deleted")
         template = "create temporary table {table} (key_digest uuid, newest text) on commit drop"
         transaction.queue(compose(template, table=self.table))
@@ -28,17 +30,12 @@ class DeletedKeys:
     @property
     def digest(self) -> sql.Composed:
         """The `key_digest` of the row `s`."""
-        texts = []
-        for name in self._plan.key:
-            text = canonical.as_text(sql.Identifier("s", name), self._plan.columns[name].type)
-            ignores_case = name in self._target.facts.loose_collations
-            texts.append(compose("lower({text})", text=text) if ignores_case else text)
-        return compose('md5(row({texts})::text collate "C")::uuid', texts=listed(texts))
+        return comparison.digest(self._target, "s", [self._plan.columns[n] for n in self.terms.key])
 
     @property
     def query(self) -> sql.Composed:
         """A subquery of all deletions, as `key_digest` and `deleted_at`."""
-        deleted_at = canonical.from_text(sql.SQL("newest"), self._plan.columns[self._newest].type)
+        deleted_at = canonical.from_text(sql.SQL("newest"), self._newest.type)
         template = "select key_digest, {deleted_at} as deleted_at from {table}"
         if self._record_id is not None:
             template += """ union all select key_digest, {deleted_at} from headrace.deleted_keys
@@ -47,11 +44,10 @@ class DeletedKeys:
 
     def add(self, rows: sql.Composable) -> sql.Composed:
         """The statement that notes the deletions which `rows`, named `s`, make."""
-        column = self._plan.columns[self._newest]
         return compose(
             "insert into {table} select {digest}, {newest} from {rows}",
             table=self.table,
             digest=self.digest,
-            newest=canonical.as_text(sql.Identifier("s", column.name), column.type),
+            newest=canonical.as_text(sql.Identifier("s", self._newest.name), self._newest.type),
             rows=rows,
         )
