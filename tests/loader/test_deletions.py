@@ -52,3 +52,34 @@ def test_deletions_from_before_their_columns_were_noted_still_hold(pg):
               from headrace.tables""")
     pg.load("a,b,at,op\n1,2,3,I\n", **options)
     assert pg.column(0) == ["9"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("in.csv", "ID,At,op,v,w\n1,2,D,-,-\n2,2,I,5,6\n"),
+        (
+            "in.ndjson",
+            '{"ID":1,"At":2,"op":"D","v":"-","w":"-"}\n{"ID":2,"At":2,"op":"I","v":5,"w":6}\n',
+        ),
+    ],
+)
+def test_a_deleting_rows_placeholders_are_not_read(pg, name, rows):
+    pg.load("id,at,op,v\n1,1,I,4\n", **TIMED)
+    pg.load(rows, name, **TIMED)
+    assert pg.sql("select id, v, w from t") == [(2, 5, 6)]
+    assert '"-"' in pg.refusal("id,at,op,v\n2,-,D,5\n", **TIMED)
+    assert '"-"' in pg.refusal("id,at,op,v\n2,3,U,-\n3,3,D,-\n", **TIMED)
+
+
+def test_a_deleting_rows_array_is_not_read(pg):
+    options = MERGE | {"children": {"lines": "l"}, "rename": {"No.": "id"}}
+    pg.load("No.,op,lines\n1,I,[1]\n2,I,[2]\n3,I,[3]\n", **options)
+    pg.load("No.,op,lines\n1,D,gone\n", **options)
+    pg.load([{"id": 2, "op": "D", "lines": [{"value": "-"}]}], **options)
+    assert pg.sql("select parent_id, value from l") == [(3, 3)]
+
+
+def test_a_rejected_deleting_row_keeps_its_cells(pg):
+    pg.load("id,op,v,secret\n,D,-,x\n1,I,2,x\n", exclude=["secret"], max_rejects=1, **MERGE)
+    assert pg.sql("select record from headrace.rejects") == [(",D,-",)]

@@ -11,7 +11,7 @@ from headrace.arrays import Mask
 from headrace.batch import Batch, Place
 from headrace.loader.child_messages import naming_by_path
 from headrace.loader.family import FamilyMember
-from headrace.loader.steps import adding, column_steps, hiding, marking
+from headrace.loader.steps import adding, column_steps, deleting, hiding, marking
 from headrace.loader.steps.adding import LoadFacts
 from headrace.loader.steps.array_keys import ArrayKey
 from headrace.loader.steps.shown_rows import ShownArray, ShownRows
@@ -57,6 +57,10 @@ class BatchSharer:
             marks = np.repeat(np.array(own, np.int64), origins.sizes)
             group[0].marks[SOURCE_NUMBER_NAME] = arrays.from_numpy(marks)
         as_read, with_arrays, splits = [batch], [self._run_steps(group, 0)], {}
+        table = self._members[0].state.definition()
+        group[0].batch = deleting.without_unused_cells(
+            group[0].batch, deletes, table, self._options
+        )
         for number, splitter in enumerate(self._splitters, 1):
             parent = self._members[number].parent or 0
             splits[number] = split = splitter.split(group[parent], as_read[parent])
