@@ -167,14 +167,32 @@ class TableWriter:
         checks = prechecks.for_rounding(self._plan)
         if self._route is Route.ISOLATE_BAD_ROWS:
             checks += mode.constraint_checks()
-        if len(self._staged) == 1 and not checks and self._route is not Route.ISOLATE_BAD_ROWS:
+        needs_parts = checks or self._route is Route.ISOLATE_BAD_ROWS or mode.may_write_in_vain
+        if len(self._staged) == 1 and not needs_parts:
             self._counts.update(mode.write_all(self._staged[0], slices))
         elif self._stage:
             self._counts.update(mode.before_writing(self.staged, slices))
-            for rows in self._staged:
-                if len(self._staged) > 1:
-                    self._index_positions(rows)
-                yield from self._move_range(rows, checks)
+            move = self._move_net_changes if mode.may_write_in_vain else self._move_ranges
+            yield from move(checks)
+
+    def _move_ranges(self, checks: list[PreCheck]) -> Iterator[RefusedRow]:
+        for rows in self._staged:
+            if len(self._staged) > 1:
+                self._index_positions(rows)
+            yield from self._move_range(rows, checks)
+
+    def _move_net_changes(self, checks: list[PreCheck]) -> Iterator[RefusedRow]:
+        """If some rows turn out to cancel each other, start again without them."""
+        undo, counts, refused = self._transaction.mark(), self._counts.copy(), []
+        for row in self._move_ranges(checks):
+            refused.append(row.position)
+            yield row
+        if (staged := self.staged) and (in_vain := self.mode.written_in_vain(staged)):
+            undo()
+            self._counts, self._has_position_index = counts, False
+            bad = compose("select unnest({all}::int8[]) as {it}", all=refused, it=POSITION)
+            self._transaction.queue(staged.remove(bad), staged.remove(in_vain))
+            yield from self._move_ranges(checks)
 
     def prepare_to_move_parts(self, slices: Slices | None) -> None:
         """Start again after `move` has been rolled back. Rows are no longer counted."""

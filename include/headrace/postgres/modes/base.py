@@ -127,6 +127,15 @@ class Mode(ABC):
         counts.update(self.write(rows))
         return counts
 
+    @property
+    def may_write_in_vain(self) -> bool:
+        """Whether rows that together change nothing could still leave a trace in the table."""
+        return False
+
+    def written_in_vain(self, staged: RowRange) -> sql.Composable | None:
+        """A query of such rows' positions, if there are any. All is written again without them."""
+        return None
+
     def written_rows(self, staged: RowRange) -> sql.Composable:
         """A subquery of the staged rows that are in the table now, and so may have children."""
         return staged.query

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from psycopg import sql
@@ -95,6 +95,17 @@ _MADE_ALIKE = """
     where "headrace#follows" and not {differs}
 """
 
+_CHANGED_BACK = """
+    select {position} from {rows} s
+    join {table} t on {equal} and t.valid_from = {time}
+    join {table} earlier on {same_key} and earlier.valid_to = {time}
+    where not {differs}
+"""
+_ROWS_OF_KEYS = """
+    select {position} from {rows} s where exists (
+        select from {rows} t where {equal} and t.{position} in (select unnest({all}::int8[])))
+"""
+
 
 @dataclass
 class History(KeyedMode):
@@ -102,6 +113,8 @@ class History(KeyedMode):
 
     With `newest`, each of its values makes a version, so the order of arrival does not matter.
     """
+
+    _writes: int = field(default=0, init=False)  # The parts in which the rows have come.
 
     @classmethod
     def full_plan(cls, plan: Plan, target: TargetTable, options: Options) -> Plan:
@@ -157,12 +170,13 @@ class History(KeyedMode):
         return Counter(rows_deleted=self.transaction.rowcount(statement))
 
     def write(self, rows: RowRange) -> RowCounts:
+        key, newest = self.plan.key, self.options.newest
+        history_checks.refuse_open_ends(self.transaction, self.target, rows, key)
+        self._writes += 1
+        return self._write_in_turn(rows, [*key, newest] if newest else key, self._write_distinct)
+
+    def _write_distinct(self, rows: RowRange) -> RowCounts:
         transaction, key, newest = self.transaction, self.plan.key, self.options.newest
-        history_checks.refuse_open_ends(transaction, self.target, rows, key)
-        counts = Counter[str]()
-        if not rows.has_distinct_keys:
-            superseded = self._remove_superseded(rows, [*key, newest] if newest else key)
-            counts["rows_superseded"] = transaction.rowcount(superseded)
         if newest and self.target.facts.has_pages:
             parts = {"table": self.target.sql, "rows": rows.query, "equal": equal_in(key)}
             transaction.queue(compose(_DATE_EARLIER_ROWS, newest=sql.Identifier(newest), **parts))
@@ -174,8 +188,43 @@ class History(KeyedMode):
             positions = compose("select unnest({all}::int8[]) as {it}", all=in_vain, it=POSITION)
             transaction.queue(rows.remove(positions))
             written, _ = self._write_changes(rows)
-        counts.update(written)
-        return counts
+        return written
+
+    @property
+    def may_write_in_vain(self) -> bool:
+        return not self.options.newest and self.target.facts.has_pages
+
+    def written_in_vain(self, staged: RowRange) -> sql.Composable | None:
+        """One part of a load may have changed a key, and a later part have changed it back."""
+        if self._writes < 2:
+            return None
+        table, key = self.target.definition, self.plan.key
+        compared = [name for name in self.plan.columns if name not in (VALID_FROM, VALID_TO)]
+        if self.options.deleted_when:  # A deletion also clears the columns that the source lacks.
+            carried = history_versions.carried_values(self.target, self.plan, self.plan.columns)
+            loaded = table.metadata.headers.values()
+            compared += [n for n in carried if n in loaded or not self.target.facts.has_triggers]
+        query = compose(
+            _CHANGED_BACK,
+            position=POSITION,
+            rows=staged.query,
+            table=self.target.sql,
+            time=self._time,
+            equal=equal_in(key),
+            **self._beside_earlier(compared),
+        )
+        if not (positions := [position for (position,) in self.transaction.rows(query)]):
+            return None
+        return compose(
+            _ROWS_OF_KEYS, position=POSITION, rows=staged.query, equal=equal_in(key), all=positions
+        )
+
+    def _beside_earlier(self, columns: Iterable[str]) -> dict[str, sql.Composable]:
+        """The conditions that compare the version `t` with the version `earlier`."""
+        template = "earlier.{it} = t.{it}"
+        same_key = (compose(template, it=sql.Identifier(name)) for name in self.plan.key)
+        differs = self._differs({name: sql.Identifier("earlier", name) for name in columns})
+        return {"same_key": listed(same_key, " and "), "differs": differs}
 
     def _write_changes(self, rows: RowRange) -> tuple[RowCounts, list[int]]:
         """Also returns the positions of the rows that a trigger has kept from changing anything."""
@@ -228,10 +277,7 @@ class History(KeyedMode):
     def _changes_in_vain(
         self, columns: Iterable[str], not_inserted: int, parts: dict[str, sql.Composable]
     ) -> list[int]:
-        key = self.plan.key
-        same_key = (compose("earlier.{it} = t.{it}", it=sql.Identifier(name)) for name in key)
-        differs = self._differs({name: sql.Identifier("earlier", name) for name in columns})
-        alike = compose(_MADE_ALIKE, same_key=listed(same_key, " and "), differs=differs, **parts)
+        alike = compose(_MADE_ALIKE, **self._beside_earlier(columns), **parts)
         missing, repeating = self.transaction.run(
             compose(_TURNED_AWAY, **parts),
             "select where false" if self.options.newest else alike,  # Each time makes a version.
@@ -282,8 +328,9 @@ class History(KeyedMode):
         written = [*rows.values, VALID_FROM, VALID_TO]
         carried = history_versions.carried_values(self.target, self.plan, written)
         query: sql.Composable = history_versions.new_versions(carried, parts)
-        if carried and self.target.facts.has_triggers:
-            # A trigger may change a version as it ends, as by clearing a flag `is_current`.
+        if carried:
+            # They are read before any version ends. Afterwards one that was current looks deleted,
+            # and a trigger may have changed it, as by clearing a flag `is_current`.
             kept = self.transaction.temporary_name("versions")
             template = "create temporary table {kept} on commit drop as {query}"
             self.transaction.queue(compose(template, kept=kept, query=query))

@@ -16,12 +16,18 @@ _NEW_VERSIONS = """
     where not ("headrace#corrects" or "headrace#ends")
 """
 
-# This is a join, since a subquery for each change would read an unindexed table each time.
+# This is a join, since a subquery for each change would read an unindexed table each time. A change
+# adjoins the earlier version unless a deletion, stored or among the changes, lies between them.
 _EARLIER_VERSION = """
     left join (
         select distinct on (s.{position}) s.{position} as "headrace#change",
-               coalesce(valid_to >= "headrace#time", true) as "headrace#adjoins", t.*
-        from {changes} s join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
+               coalesce(valid_to > "headrace#time", true)
+               and coalesce("headrace#deleted" < valid_from, "headrace#deleted" is null)
+                   as "headrace#adjoins", t.*
+        from (select *, max("headrace#time") filter (where "headrace#ends") over (
+                            partition by {key} order by "headrace#time") as "headrace#deleted"
+              from {changes}) s
+        join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
         order by s.{position}, valid_from desc nulls last
     ) earlier on "headrace#change" = s.{position}
 """
@@ -45,7 +51,7 @@ def carried_values(
             continue
         earlier = sql.Identifier("earlier", name)
         if name not in defaults:
-            values[name] = earlier
+            values[name] = compose('case when "headrace#adjoins" then {it} end', it=earlier)
         # Any other default, such as a serial number or the time, is there for each version anew.
         elif (default := defaults[name]) and (
             name in loaded_before or re.fullmatch(_CONSTANT, default)

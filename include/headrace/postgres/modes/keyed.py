@@ -4,7 +4,9 @@ They lock out other writers and join the stage with the table. Unlike ON CONFLIC
 neither a unique index nor a value for every NOT NULL column.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from psycopg import sql
 
@@ -12,10 +14,11 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres import comparison, prechecks
 from headrace.postgres.connection import compose, listed
-from headrace.postgres.modes.base import EarlierLoads, Mode, Preparation
+from headrace.postgres.modes.base import EarlierLoads, Mode, Preparation, RowCounts
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
-from headrace.postgres.stage import POSITION, RowRange, equal_in
+from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
+from headrace.schema.plan import ColumnPlan
 
 _REPEATED_ROWS = """
     select s.* from {rows} s
@@ -27,6 +30,18 @@ _SUPERSEDED = """
         select {position}, row_number() over (partition by {key} order by {precedence}) rank
         from ({repeated}) s) ranked
     where rank > 1
+"""
+
+# For each key that a later row writes again, its last deletion. A row that is older than one before
+# it does not count.
+_SET_DELETIONS_ASIDE = """
+    create temporary table {aside} on commit drop as
+    select * from {stage} where {position} in (
+        select max({position}) filter (where {deletes})
+        from (select {position}, {deletes}, {key}, {is_outdated} as "headrace#outdated"
+              from {rows} s where exists (select from {rows} t where t.{deletes} and {equal})) s
+        where not "headrace#outdated"
+        group by {key} having max({position}) filter (where {deletes}) < max({position}))
 """
 
 _RESPELLED_KEY = """
@@ -73,6 +88,52 @@ class KeyedMode(Mode):
     def _repeated_rows(self, rows: RowRange, key: list[str]) -> sql.Composed:
         return compose(_REPEATED_ROWS, rows=rows.query, key=listed(key), equal=equal_in(key))
 
+    def _write_in_turn(
+        self, rows: RowRange, key: list[str], write_last: Callable[[RowRange], RowCounts]
+    ) -> RowCounts:
+        """Write the winning row of each key, after any deletion of that key that came before it.
+
+        Were the deletion superseded like any other row, the winner would inherit the old values.
+        """
+        if rows.has_distinct_keys:
+            return write_last(rows)
+        transaction, deletions = self.transaction, None
+        statements = [self._remove_superseded(rows, key)]
+        if self.options.deleted_when:
+            deletions = replace(rows, table=transaction.temporary_name("deletions"))
+            statements.insert(0, self._set_deletions_aside(rows, key, deletions.table))
+        *set_aside, superseded = (each.rowcount for each in transaction.run(*statements))
+        counts = Counter(rows_superseded=superseded - sum(set_aside))
+        if deletions and any(set_aside):
+            transaction.queue(compose("analyze {aside}", aside=deletions.table))
+            counts.update(self.write(replace(deletions, has_distinct_keys=True)))
+        counts.update(write_last(rows))
+        if deletions:
+            # Back in the stage, they tell that the rows before them have lost their children.
+            template = "insert into {stage} table {aside}; " if self.children else ""
+            template += "drop table {aside}"
+            transaction.queue(compose(template, stage=rows.table, aside=deletions.table))
+        return counts
+
+    def _set_deletions_aside(
+        self, rows: RowRange, key: list[str], aside: sql.Identifier
+    ) -> sql.Composed:
+        parts = {"position": POSITION, "key": listed(key)}
+        is_outdated: sql.Composable = sql.SQL("false")
+        if self.options.newest:
+            template = "{newest} < max({newest}) over (partition by {key} order by {position})"
+            is_outdated = compose(template, newest=sql.Identifier(self.options.newest), **parts)
+        return compose(
+            _SET_DELETIONS_ASIDE,
+            aside=aside,
+            stage=rows.table,
+            rows=rows.query,
+            deletes=DELETES,
+            equal=equal_in(key),
+            is_outdated=is_outdated,
+            **parts,
+        )
+
     def _remove_superseded(self, rows: RowRange, key: list[str]) -> sql.Composed:
         """Leave the one row of each key that would have won had each come in a load of its own."""
         if self.options.keep_existing == "rows":
@@ -112,11 +173,15 @@ class KeyedMode(Mode):
     def _differs(self, values: Mapping[str, sql.Composable]) -> sql.Composed:
         """The condition that these values would change the stored row `t`."""
         differences = [
-            comparison.differs(self.target, self.plan.columns[name], value)
+            comparison.differs(self.target, self._column(name), value)
             for name, value in values.items()
             if name not in self.load_columns
         ]
         return compose("({any})", any=listed([sql.SQL("false"), *differences], " or "))
+
+    def _column(self, name: str) -> ColumnPlan:
+        written = self.plan.columns.get(name)
+        return written or ColumnPlan(name, self.target.definition.columns[name].type)
 
     def _refuse_respelled_keys(self, changes: sql.Identifier) -> None:
         """Where it was we who chose to read a key as a number, 1.1 and 1.10 may be two keys."""

@@ -1,6 +1,7 @@
 """Insert the rows whose key is new, and update those that differ."""
 
 from collections import Counter
+from functools import partial
 
 from psycopg import sql
 
@@ -78,12 +79,13 @@ class Merge(KeyedMode):
         return super().write_all(rows, slices)
 
     def _merge(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
+        if self.options.keep_existing == "values" and not rows.has_distinct_keys:
+            self._carry_values_forward(rows)
+        write = partial(self._merge_distinct, deletes_missing=deletes_missing)
+        return self._write_in_turn(rows, self.key, write)
+
+    def _merge_distinct(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
         transaction, counts = self.transaction, Counter[str]()
-        if not rows.has_distinct_keys:
-            if self.options.keep_existing == "values":
-                self._carry_values_forward(rows)
-            superseded = self._remove_superseded(rows, self.key)
-            counts["rows_superseded"] = transaction.rowcount(superseded)
         changes = self._find_changes(rows, deletes_missing)
         self._refuse_respelled_keys(changes)
         if deletes_missing:

@@ -1,0 +1,68 @@
+"""Changes to one key give the same table in one load as in several."""
+
+import pytest
+
+MERGE = {"mode": "merge", "key": "id", "deleted_when": {"op": "D"}}
+HISTORY = MERGE | {"mode": "history"}
+
+together_or_not = pytest.mark.parametrize("together", [False, True])
+
+
+def load_files(pg, together, first, *later, **options):
+    for number, content in enumerate([first, *later]):
+        pg.file(content, f"d{number}.csv")
+        if not together or number in (0, len(later)):
+            report = pg.load(pg.folder / "d*.csv", **options)
+    return report
+
+
+ANN = "id,at,op,n,email\n1,1,I,Ann,ann@x\n2,1,I,Cy,cy@x\n"
+
+
+@together_or_not
+@pytest.mark.parametrize("newest", [None, "at"])
+@pytest.mark.parametrize("mode", ["merge", "history"])
+@pytest.mark.parametrize("at", [2, 3])
+def test_a_key_that_is_deleted_and_inserted_starts_afresh(pg, together, newest, mode, at):
+    deleted, inserted = "id,at,op,n\n1,2,D,\n2,2,U,Di\n", f"id,at,op,n\n1,{at},I,Bob\n2,3,U,Ed\n"
+    load_files(pg, together, ANN, deleted, inserted, **MERGE | {"mode": mode, "newest": newest})
+    current = "where valid_to is null" if mode == "history" else ""
+    found = pg.sql(f"select n, email from t {current} order by id")
+    assert found == [("Bob", None), ("Ed", "cy@x")]
+
+
+def test_a_deletion_that_is_outdated_when_it_arrives_clears_nothing(pg):
+    later = "id,at,op,n\n1,0,D,\n1,2,U,Bob\n2,3,U,Di\n2,2,D,\n2,4,U,Ed\n"
+    report = load_files(pg, True, ANN, later, newest="at", **MERGE)
+    assert pg.sql("select n, email from t order by id") == [("Bob", "ann@x"), ("Ed", "cy@x")]
+    assert (report.rows_updated, report.rows_superseded, report.rows_unchanged) == (2, 3, 0)
+
+
+def test_a_deletion_and_an_insertion_of_one_key_are_both_counted(pg):
+    report = load_files(pg, True, ANN, "id,op,n\n1,U,Al\n1,D,\n1,I,Bob\n", **MERGE)
+    counts = {name[5:]: count for name, count in report.counts.items() if count}
+    assert counts == {"read": 3, "inserted": 1, "deleted": 1, "superseded": 2}
+
+
+@pytest.mark.parametrize("undone", ["id,op,v\n1,U,a\n", "id,op,v\n1,D,\n", "id,op,v,e\n1,D,,\n"])
+def test_files_that_change_a_key_and_change_it_back_make_no_version(pg, undone):
+    load_files(pg, False, undone, "id,op,v,e\n1,U,b,x\n", **HISTORY)
+    before = pg.rows()
+    pg.file(undone + undone.splitlines()[1].replace("1,U", "3,U").replace("1,D", "3,U"), "d0.csv")
+    report = pg.load(pg.folder / "d*.csv", **HISTORY)
+    assert pg.rows()[:-1] == before
+    assert (report.rows_inserted, report.rows_updated, report.rows_deleted) == (1, 0, 0)
+
+
+def test_a_bad_row_between_a_change_and_its_reverse_makes_no_version(pg):
+    pg.load("id,op,v\n1,U,5\n", **HISTORY)
+    pg.sql("create unique index on t (v) where valid_to is null")
+    report = pg.load("id,op,v\n1,U,6\n2,I,7\n3,I,7\n1,U,5\n", max_rejects=1, **HISTORY)
+    assert (pg.sql("select id, v from t order by 1"), report.rows_rejected) == ([(1, 5), (2, 7)], 1)
+
+
+def test_each_version_of_one_load_keeps_a_value_that_has_a_default(pg):
+    pg.sql("create table t (id int, at int, op text, tier text default 'new')")
+    pg.load("id,at,op,tier\n1,1,I,gold\n", newest="at", **HISTORY)
+    pg.load("id,at,op\n1,2,U\n1,3,U\n1,4,D\n1,5,I\n", newest="at", **HISTORY)
+    assert [tier for (tier,) in pg.sql("select tier from t order by at")] == ["gold"] * 3 + ["new"]
