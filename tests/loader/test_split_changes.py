@@ -66,3 +66,45 @@ def test_each_version_of_one_load_keeps_a_value_that_has_a_default(pg):
     pg.load("id,at,op,tier\n1,1,I,gold\n", newest="at", **HISTORY)
     pg.load("id,at,op\n1,2,U\n1,3,U\n1,4,D\n1,5,I\n", newest="at", **HISTORY)
     assert [tier for (tier,) in pg.sql("select tier from t order by at")] == ["gold"] * 3 + ["new"]
+
+
+FAMILY = MERGE | {"children": {"lines": "l", "lines.tags": "tags"}}
+
+
+def lines(pg):
+    found = pg.sql("select parent_id, n from l order by 1, position")
+    assert pg.sql("select parent_id, value::int from tags order by 1, parent_position") == [
+        (parent, int(n)) for parent, n in found
+    ]
+    return found
+
+
+def with_lines(*rows):
+    cell = '"[{{""n"": {0}, ""tags"": [{0}]}}]"'.format
+    return "id,op,lines\n" + "".join(f"{key},U,{cell(n) if n else ''}\n" for key, n in rows)
+
+
+@together_or_not
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ([with_lines((2, 7)), "id,op\n1,U\n"], [(1, 5), (2, 7)]),
+        ([with_lines((1, 7)), "id,op\n1,U\n"], [(1, 7), (2, 6)]),
+        (["id,op\n1,U\n2,U\n", with_lines((1, None))], [(2, 6)]),
+        ([with_lines((1, 7)), "id,op\n1,D\n"], [(2, 6)]),
+        ([with_lines((1, 7)), "id,op\n1,D\n1,I\n"], [(2, 6)]),
+        (["id,op\n1,D\n", "id,op\n1,I\n"], [(2, 6)]),
+    ],
+)
+def test_a_file_sets_only_the_arrays_in_its_header(pg, together, later, expected):
+    load_files(pg, together, with_lines((1, 5), (2, 6)), *later, **FAMILY)
+    assert lines(pg) == expected
+
+
+@pytest.mark.parametrize("as_json", [0, 1])
+def test_an_array_in_one_format_says_nothing_about_the_other(pg, as_json):
+    pg.load(with_lines((1, 5), (2, 6)), **FAMILY)
+    pg.file(["id,op\n1,U\n", with_lines((1, None))][as_json], "d1.csv")
+    pg.file(['{"id": 2, "op": "U", "lines": []}', '{"id": 2, "op": "U"}'][as_json], "d2.ndjson")
+    pg.load(pg.folder / "d*", **FAMILY)
+    assert lines(pg) == [[(1, 5)], [(2, 6)]][as_json]

@@ -1,7 +1,7 @@
 """Write the staged rows of child tables, for just those parents that their table took."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 import psycopg
@@ -45,6 +45,8 @@ class ChildWriting:
         """In both sequences, the main table comes first."""
         self._main = main = modes[0]
         self._paths = [table.member.path for table in tables[1:]]
+        # The table of an array within an array follows that of the outer one.
+        self._outermost = [_outermost(number, tables) for number in range(1, len(tables))]
         options, target = main.options, main.target
         for table, child in zip(tables[1:], modes[1:], strict=False):
             _refuse_another_parent(table.member.state, target)
@@ -81,16 +83,29 @@ class ChildWriting:
         return self._may_have_orphans or self._may_lose_parents
 
     def move(
-        self, writers: Sequence[TableWriter], has_array: Sequence[bool], most_refused: int
+        self, writers: Sequence[TableWriter], of_records: Collection[int], most_refused: int
     ) -> list[RefusedRow]:
-        """Returns the parents of the rows that Postgres refused."""
+        """Returns the parents of the rows that Postgres refused.
+
+        `of_records` are the tables, by number, whose array is empty in a JSON record that lacks it.
+        """
         main, *children = writers
         if not children or not main.staged:
             return []
-        parents = self._written_parents(main.staged)
+        listed_parents: dict[tuple[int, ...], Slices] = {}
+        slices: list[Slices | None] = []
         replaces = self._main.options.matches_keys
-        slices = [parents if replaces and has_it else None for has_it in has_array]
         for number, writer in enumerate(children):
+            ranges = [
+                rows
+                for rows in main.ranges
+                if self._outermost[number] in (of_records if rows.arrays is None else rows.arrays)
+            ]
+            among = ranges if replaces and ranges else main.ranges
+            if (starts := tuple(rows.first for rows in among)) not in listed_parents:
+                listed_parents[starts] = self._written_parents(main.staged, among)
+            parents = listed_parents[starts]
+            slices.append(parents if replaces and ranges else None)
             self._leave_out_others(writer, parents)
             if self._may_have_orphans:
                 self._delete_orphans(number, parents)
@@ -155,21 +170,22 @@ class ChildWriting:
                 "Name columns in `key` that the trigger leaves alone.",
             )
 
-    def _written_parents(self, staged: RowRange) -> Slices:
+    def _written_parents(self, staged: RowRange, among: Sequence[RowRange]) -> Slices:
         """Each parent's key is a slice of a child table."""
         main, transaction = self._main, self._main.transaction
         key, in_children = main.plan.key, parent_columns(main.plan)
         table = transaction.temporary_name("parents")
         renamed = listed(listed(pair, " as ") for pair in zip(key, in_children, strict=True))
-        rows = main.written_rows(staged)
+        rows = main.written_rows(staged, among)
         transaction.queue(
             compose(_LIST_PARENTS, parents=table, position=POSITION, key=renamed, rows=rows)
         )
         if self._may_lose_parents:
             equal = equal_in(in_children, key)
-            self._parents_lost = transaction.rowcount(
+            lost = transaction.rowcount(
                 compose(_FORGET_ABSENT_PARENTS, parents=table, table=main.target.sql, equal=equal)
             )
+            self._parents_lost = max(self._parents_lost, lost)
         return Slices(table, in_children)
 
     def _leave_out_others(self, writer: TableWriter, parents: Slices) -> None:
@@ -193,6 +209,11 @@ class ChildWriting:
 def _as_parent(child: RefusedRow, path: str) -> RefusedRow:
     column = f"{path}.{child.column}" if child.column else path
     return child._replace(position=child.position >> CHILD_BITS, column=column)
+
+
+def _outermost(number: int, tables: Sequence[TableLoad]) -> int:
+    parent = tables[number].member.parent
+    return _outermost(parent, tables) if parent else number
 
 
 def _descends_from(member: FamilyMember, ancestor: int, tables: Sequence[TableLoad]) -> bool:

@@ -13,7 +13,7 @@ from headrace.batch import BadRow
 from headrace.loader.inference import ConvertedGroup
 from headrace.loader.table_batch import BatchGroup
 from headrace.loader.table_load import TableLoad, parent_columns
-from headrace.postgres.stage import EncodedRows
+from headrace.postgres.stage import Arrays, EncodedRows
 from headrace.postgres.writer import RefusedRow, TableWriter
 from headrace.schema.convert import Converted
 
@@ -47,7 +47,7 @@ class Encoder:
         values, rows = _only(done.converted[0], is_good[done.converted[0].rows])
         marks = {name: mark.take(arrays.from_numpy(rows)) for name, mark in main.marks.items()}
         whole = self._whole(0, done, values, len(rows))
-        encoded = [self._encoded(0, whole | marks, rows + done.position)]
+        encoded = [self._encoded(0, whole | marks, rows + done.position, _arrays_of(done.group))]
         sizes = [len(rows)]
         plan = self.writers[0].mode.plan
         for number, child in enumerate(children, 1):
@@ -110,9 +110,15 @@ class Encoder:
         return values | {name: pa.nulls(size, pa.string()) for name in absent if name in written}
 
     def _encoded(
-        self, number: int, values: dict[str, pa.Array], positions: Numbers
+        self, number: int, values: dict[str, pa.Array], positions: Numbers, named: Arrays = None
     ) -> EncodedRows | None:
-        return self.writers[number].encode(values, positions) if len(positions) else None
+        return self.writers[number].encode(values, positions, named) if len(positions) else None
+
+
+def _arrays_of(group: BatchGroup) -> Arrays:
+    if len(group) == 1 or group[0].batch.from_records:
+        return None
+    return frozenset(number for number, part in enumerate(group) if part.has_the_array)
 
 
 def _left_out(converted: Converted, size: int) -> list[int]:

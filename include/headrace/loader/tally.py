@@ -18,6 +18,9 @@ class Tally:
     notes: list[str] = field(default_factory=list)
     record_layouts: set[Hashable] = field(default_factory=set)
     tables_with_arrays: set[int] = field(default_factory=set)
+    arrays_of_records: set[int] = field(
+        default_factory=set
+    )  # Those of them that JSON records have.
 
     def add(self, group: BatchGroup, bad: list[BadRow]) -> None:
         batch = group[0].batch
@@ -25,9 +28,11 @@ class Tally:
         self.rows_read += batch.size + len(batch.bad)
         self.lines_skipped += batch.skipped
         self.notes += batch.notes
+        with_arrays = {number for number, part in enumerate(group) if part.has_the_array}
+        self.tables_with_arrays |= with_arrays
         if batch.from_records:
             self.record_layouts.add(batch.layout)
-        self.tables_with_arrays |= {n for n, part in enumerate(group) if part.has_the_array}
+            self.arrays_of_records |= with_arrays
         self.progress(self.rows_read, batch.fraction)
 
     def counting(self, groups: Iterable[BatchGroup]) -> Iterator[BatchGroup]:

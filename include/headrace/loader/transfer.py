@@ -134,10 +134,12 @@ class _Tries:
     def _spare_absent_arrays(self, tally: Tally) -> None:
         """If no record has an array, the elements that its former column holds must stay there."""
         main, *children = self._tables
+        if tally.rows_read and not tally.record_layouts:
+            return  # Only a record clears a column that it lacks.
         spared = {
             column
             for number, child in enumerate(children, 1)
-            if child.member.parent == 0 and not self._has_array(number, tally)
+            if child.member.parent == 0 and not self._records_have_array(number, tally)
             for column in main.member.former_columns(child.member.array)
             if column in main.filled_before and column not in self._filled_before
         }
@@ -248,8 +250,8 @@ class _Tries:
         for bad in located(writing.move(int(rejects.room(tally.rows_read))), groups):
             rejects.add(bad)
         rejects.check(tally.rows_read)
-        has_array = [self._has_array(n, tally) for n in range(1, len(writing.writers))]
-        if refused := writing.move_children(has_array, int(rejects.room(tally.rows_read))):
+        of_records = {n for n in range(1, len(self._members)) if self._records_have_array(n, tally)}
+        if refused := writing.move_children(of_records, int(rejects.room(tally.rows_read))):
             # A later duplicate may have repeated only a child that is now left out.
             first = min(refused).position
             known = self._refused_parents.values()
@@ -257,18 +259,16 @@ class _Tries:
             self._refused_parents = {row.position: row for row in (*certain, *refused)}
             raise _ChildrenRefused
 
-    def _has_array(self, number: int, tally: Tally) -> bool:
+    def _records_have_array(self, number: int, tally: Tally) -> bool:
         """An array that no record has leaves its table alone, as an absent key does its column."""
-        member = self._members[number]
-        if member.parent:
-            return self._has_array(member.parent, tally)
-        return number in tally.tables_with_arrays or f"[{member.path}]" in self._filled_before
+        path = self._members[number].path
+        return number in tally.arrays_of_records or f"[{path}]" in self._filled_before
 
     def _record_columns(self, main: TableResult, tally: Tally) -> list[str]:
         filled = {*self._filled_before}
         for layout in tally.record_layouts:
             filled |= main.plan.columns.keys() & main.plan.layouts[layout].values()
-            filled |= {f"[{self._members[n].path}]" for n in tally.tables_with_arrays}
+            filled |= {f"[{self._members[n].path}]" for n in tally.arrays_of_records}
         return sorted(filled)
 
     def _notes_on_names(self, tally: Tally) -> list[str]:

@@ -123,9 +123,9 @@ class Writing:
         """Move the main table's staged rows, and stop once Postgres has refused too many."""
         return sorted(islice(self.writers[0].move(self._slices), most_refused + 1))
 
-    def move_children(self, has_array: Sequence[bool], most_refused: int) -> list[RefusedRow]:
+    def move_children(self, of_records: Collection[int], most_refused: int) -> list[RefusedRow]:
         """Returns the parents of the rows that Postgres refused, after which the try is void."""
-        return self._children.move(self.writers, has_array, most_refused)
+        return self._children.move(self.writers, of_records, most_refused)
 
     def validate(self, rows_read: int, rejected: int) -> list[TableResult]:
         main, *children = [writer.finish() for writer in self.writers]

@@ -33,6 +33,10 @@ _ARRAY = r"""
 """
 
 
+# The child tables, by number, whose arrays the header of some rows names. Records have no header.
+Arrays = frozenset[int] | None
+
+
 class EncodedRows(NamedTuple):
     """Rows in COPY's binary format, which lie in the source from `first` to `last`."""
 
@@ -40,6 +44,7 @@ class EncodedRows(NamedTuple):
     payload: Numbers
     first: int
     last: int
+    arrays: Arrays = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class RowRange:
     last: int
     marks: tuple[str, ...] = ()
     has_distinct_keys: bool = False  # False also where that is not known.
+    arrays: Arrays = None
 
     @property
     def deletes(self) -> sql.Composable:

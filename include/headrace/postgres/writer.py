@@ -1,6 +1,6 @@
 """Write converted rows to one table: straight into it where COPY can, and else through a stage."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import groupby
@@ -19,7 +19,7 @@ from headrace.postgres.key_hashes import KeyHashes
 from headrace.postgres.modes.base import Destination, Mode, RowCounts
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
-from headrace.postgres.stage import POSITION, EncodedRows, RowRange, Stage
+from headrace.postgres.stage import POSITION, Arrays, EncodedRows, RowRange, Stage
 from headrace.scratch import Spool
 
 _CHECK_CONSTRAINTS_NOW = "set constraints all immediate"
@@ -110,7 +110,13 @@ class TableWriter:
         }
         return replace(first, values=shared, last=self._staged[-1].last)
 
-    def encode(self, values: Mapping[str, pa.Array], positions: Numbers) -> EncodedRows:
+    @property
+    def ranges(self) -> Sequence[RowRange]:
+        return self._staged
+
+    def encode(
+        self, values: Mapping[str, pa.Array], positions: Numbers, arrays: Arrays = None
+    ) -> EncodedRows:
         """This runs in the converting thread. `positions` are the rows' positions in the source."""
         if self._key_hashes:
             self._key_hashes.add(values, len(positions))
@@ -122,7 +128,7 @@ class TableWriter:
                 [(cells, columns[name].type.base) for name, cells in values.items()]
             )
         self._bytes_encoded += len(payload)
-        return EncodedRows(tuple(values), payload, int(positions[0]), int(positions[-1]))
+        return EncodedRows(tuple(values), payload, int(positions[0]), int(positions[-1]), arrays)
 
     @property
     def can_send_in_parts(self) -> bool:
@@ -131,10 +137,11 @@ class TableWriter:
         return self._stage is not None or not (facts.has_triggers or facts.has_constraints)
 
     def send(self, batches: Iterable[EncodedRows]) -> None:
-        for columns, alike in groupby(batches, attrgetter("columns")):
+        for (columns, arrays), alike in groupby(batches, attrgetter("columns", "arrays")):
             if self._stage:
-                rows = self._stage.copy(columns, alike)
-                if self._staged and self._staged[-1].columns == rows.columns:
+                rows = replace(self._stage.copy(columns, alike), arrays=arrays)
+                last = self._staged[-1] if self._staged else None
+                if last and (last.columns, last.arrays) == (rows.columns, arrays):
                     rows = replace(rows, first=self._staged.pop().first)
                 self._staged.append(rows)
             else:

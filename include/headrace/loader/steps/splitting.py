@@ -70,7 +70,6 @@ class ArraySplitter:
         self._reserved = {*reserved, *position_names}
         self._flattener = Flattener(hints, hidden.anything)
         self._headers: list[Header] = []
-        self._is_mentioned = False  # Some record has had the array, or null in place of its holder.
         # The excluded names that were found in a wrapper, or in elements that are no objects.
         self.excluded_in_values: set[str] = set()
 
@@ -82,7 +81,7 @@ class ArraySplitter:
         # Once the array is found, only a dotted path can also lead into another column's values.
         if not found or "." in self._key.path:
             self._refuse_if_inside_an_array(rest)
-        self._is_mentioned = self._is_mentioned or bool(found) or self._has_null_holder(as_read)
+        is_mentioned = bool(found) or self._has_null_holder(as_read)
         rows = np.arange(0)
         elements: Elements | UniformElements = Elements.of_lists([])
         not_split: dict[int, str | None] = {}
@@ -131,7 +130,7 @@ class ArraySplitter:
         bad_source_rows = {int(to_source[row]): fault for row, fault in bad.items()}
         return Split(
             replace(parent, batch=rest),
-            TableBatch(child, to_source[parent_rows], {}, bad_source_rows, self._is_mentioned),
+            TableBatch(child, to_source[parent_rows], {}, bad_source_rows, is_mentioned),
             [batch.headers[n] for n in found],
             parent_rows,
             not_split,

@@ -136,8 +136,8 @@ class Mode(ABC):
         """A query of such rows' positions, if there are any. All is written again without them."""
         return None
 
-    def written_rows(self, staged: RowRange) -> sql.Composable:
-        """A subquery of the staged rows that are in the table now, and so may have children."""
+    def written_rows(self, staged: RowRange, among: Sequence[RowRange]) -> sql.Composable:
+        """A subquery of the staged rows whose children count, of those in the ranges `among`."""
         return staged.query
 
     def finish(self, destination: Destination) -> list[sql.Composed]:

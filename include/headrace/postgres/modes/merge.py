@@ -1,6 +1,7 @@
 """Insert the rows whose key is new, and update those that differ."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from psycopg import sql
@@ -37,6 +38,12 @@ _UPDATE = "update {table} t set ({names}) = row({values}) from {changes} s where
 _COUNT_UPDATED = """
     with updated as ({update} returning s.{position})
     select count(distinct {position}) from updated
+"""
+
+_LAST_ROWS = """
+    (select * from (select distinct on ({key}) * from {rows} s where {is_among} or {deletes}
+                    order by {key}, {position} desc) s
+     where not {deletes})
 """
 
 # Left to itself, Postgres would read the whole table rather than fetch rows by their `ctid`.
@@ -221,12 +228,16 @@ class Merge(KeyedMode):
             )
         )
 
-    def written_rows(self, staged: RowRange) -> sql.Composable:
+    def written_rows(self, staged: RowRange, among: Sequence[RowRange]) -> sql.Composable:
         """Ranges are merged one after another, so a key may still have a row in each."""
-        template = """(select * from (select distinct on ({key}) * from {rows} s
-                                      order by {key}, {position} desc) s where not {deletes})"""
-        key, deletes = listed(self.plan.key), staged.deletes
-        return compose(template, key=key, rows=staged.query, position=POSITION, deletes=deletes)
+        return compose(
+            _LAST_ROWS,
+            key=listed(self.plan.key),
+            rows=staged.query,
+            is_among=listed((rows.condition for rows in among), " or "),
+            position=POSITION,
+            deletes=staged.deletes,
+        )
 
     def finish(self, destination: Destination) -> list[sql.Composed]:
         key = self.plan.key
