@@ -66,7 +66,8 @@ def test_rows_that_another_table_refers_to_are_not_deleted_to_be_moved(pg):
     pg.load([order(1, "xy")], **MERGE)
     pg.sql("create table shipped (sku text references a (sku) on delete cascade)")
     pg.sql("insert into shipped values ('x')")
-    pg.refusal([order(1, "yx")], **MERGE)
+    pg.load([order(1, "yx")], **MERGE)
+    assert family(pg) == [(1, 1, "y", "y"), (1, 2, "x", "x")]
     assert pg.sql("table shipped") == [("x",)]
 
 

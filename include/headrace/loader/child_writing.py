@@ -15,6 +15,7 @@ from headrace.postgres.connection import blames_a_row, compose, listed
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.modes.base import ChildLink, Mode
+from headrace.postgres.modes.child_merge import ChildMerge
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
 from headrace.postgres.writer import RefusedRow, TableWriter
@@ -52,16 +53,15 @@ class ChildWriting:
             _refuse_another_parent(table.member.state, target)
             child.plan.metadata.parent = (target.definition.schema, target.definition.name)
         for number, child in enumerate(modes[1:], 1):
-            child.children = [
-                ChildLink(other.target, other.plan.key[: len(child.plan.key)])
+            beneath = [
+                other
                 for table, other in zip(tables, modes, strict=True)
                 if _descends_from(table.member, number, tables)
             ]
-            # Updated in place, elements that shift would run into each other's unique values. But
-            # a row that others refer to must not be deleted just to be written again.
-            if not child.outside_referrers:
-                unique = {name for key in child.target.facts.unique_keys for name in key}
-                child.identity_columns = sorted(unique.difference(child.plan.key))
+            depth = len(child.plan.key)
+            child.children = [ChildLink(other.target, other.plan.key[:depth]) for other in beneath]
+            if isinstance(child, ChildMerge):
+                child.descendants = [other for other in beneath if isinstance(other, ChildMerge)]
         if options.within:
             for child in modes[1:]:
                 child.parent_columns = parent_columns(main.plan)

@@ -18,6 +18,7 @@ from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.deleted_keys import DeletedKeys
 from headrace.postgres.modes import MODES
 from headrace.postgres.modes.base import ChildLink, Mode, RowCounts
+from headrace.postgres.modes.child_merge import ChildMerge
 from headrace.postgres.modes.replace_differences import ReplaceDifferences
 from headrace.postgres.writer import Written
 from headrace.schema import names
@@ -115,6 +116,7 @@ class TableLoad:
             options = msgspec.structs.replace(
                 options, mode="merge", key=plan.key, delete_missing=True, within=own_key
             )
+            return ChildMerge(self._transaction, self._target, plan, options)
         return MODES[options.mode](self._transaction, self._target, plan, options)
 
     def _require_parent_columns(self, own_key: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Find a table by its name, and read the facts that decide how to write to it."""
 
+import re
 from dataclasses import dataclass, field
 
 import msgspec
@@ -104,6 +105,11 @@ _DATABASE_FACTS = """
 
 _FIND = "select where to_regclass({table}) is not null"
 
+# A literal and its casts, as Postgres prints them.
+_CONSTANT = (
+    r"""\(*(?:'(?:[^']|'')*'|[\d.]+|true|false|ARRAY\[\])(?:\)|::[\w ."\[\]]+(?:\([\d,]+\))?)*"""
+)
+
 
 class OwnedSequence(msgspec.Struct, array_like=True):
     name: str
@@ -165,6 +171,9 @@ class TargetTable:
         if self.facts.kind == "r" and self.facts.has_children:
             return False  # An index does not reach the tables that inherit from its own.
         return any(set(unique) <= set(key) for unique in self.facts.unique_keys)
+
+    def has_constant_default(self, name: str) -> bool:
+        return bool(re.fullmatch(_CONSTANT, self.facts.defaults.get(name) or ""))
 
     @property
     def rows_stay_in_place(self) -> bool:

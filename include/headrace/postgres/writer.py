@@ -1,6 +1,6 @@
 """Write converted rows to one table: straight into it where COPY can, and else through a stage."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from itertools import groupby
@@ -174,6 +174,8 @@ class TableWriter:
         checks = prechecks.for_rounding(self._plan)
         if self._route is Route.ISOLATE_BAD_ROWS:
             checks += mode.constraint_checks()
+            for rows in self._staged if mode.reads_before_writing else ():
+                yield from self._in_halves(rows, [], self._read)
         needs_parts = checks or self._route is Route.ISOLATE_BAD_ROWS or mode.may_write_in_vain
         if len(self._staged) == 1 and not needs_parts:
             self._counts.update(mode.write_all(self._staged[0], slices))
@@ -186,7 +188,7 @@ class TableWriter:
         for rows in self._staged:
             if len(self._staged) > 1:
                 self._index_positions(rows)
-            yield from self._move_range(rows, checks)
+            yield from self._in_halves(rows, checks, self.mode.write)
 
     def _move_net_changes(self, checks: list[PreCheck]) -> Iterator[RefusedRow]:
         """If some rows turn out to cancel each other, start again without them."""
@@ -215,12 +217,20 @@ class TableWriter:
             if part.first <= part.last:
                 self.mode.write(part)
 
-    def _move_range(self, rows: RowRange, checks: list[PreCheck]) -> Iterator[RefusedRow]:
+    def _read(self, rows: RowRange) -> RowCounts:
+        """Raises if Postgres cannot read some staged value as its column's type."""
+        self._transaction.run(compose("select count(s.*) from {rows} s", rows=rows.query))
+        return RowCounts()
+
+    def _in_halves(
+        self, rows: RowRange, checks: list[PreCheck], act: Callable[[RowRange], RowCounts]
+    ) -> Iterator[RefusedRow]:
+        """Act on the rows, and if Postgres refuses one of them, on each half."""
         transaction = self._transaction
         try:
             with transaction.savepoint():
                 refused = self._remove_bad_rows(rows, checks)
-                counts = self.mode.write(rows)
+                counts = act(rows)
         except psycopg.Error as error:
             isolating = self._route is Route.ISOLATE_BAD_ROWS
             if not (isolating and blames_a_row(error) and transaction.is_usable):
@@ -232,7 +242,7 @@ class TableWriter:
                 return
             self._index_positions(rows)
             for half in rows.halves():
-                yield from self._move_range(half, checks)
+                yield from self._in_halves(half, checks, act)
         else:
             self._counts.update(counts)
             yield from refused

@@ -79,8 +79,6 @@ class Mode(ABC):
     deleted_keys: DeletedKeys | None = None
     # For a child table whose parents may be deleted later: its columns that hold their key.
     parent_columns: Sequence[str] = ()
-    # For a child table: a stored row that differs in these is another element, and not updated.
-    identity_columns: Sequence[str] = ()
     has_indexed_the_key: bool = field(default=False, init=False)
 
     @classmethod
@@ -111,6 +109,11 @@ class Mode(ABC):
     def constraint_checks(self) -> list[PreCheck]:
         """The checks that find rows which the table would refuse in this mode."""
         return prechecks.for_constraints(self.transaction, self.target, self.plan, unique_keys=True)
+
+    @property
+    def reads_before_writing(self) -> bool:
+        """Whether the next method reads staged values, and so needs ones that Postgres can read."""
+        return False
 
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
         """Do what needs a view of all the staged rows. Deletions must stay within `slices`."""

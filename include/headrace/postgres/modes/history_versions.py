@@ -1,6 +1,5 @@
 """Build a history's new versions, which keep the values of the columns that the source lacks."""
 
-import re
 from collections.abc import Collection, Mapping
 
 from psycopg import sql
@@ -32,11 +31,6 @@ _EARLIER_VERSION = """
     ) earlier on "headrace#change" = s.{position}
 """
 
-# A literal and its casts, as Postgres prints them.
-_CONSTANT = (
-    r"""\(*(?:'(?:[^']|'')*'|[\d.]+|true|false|ARRAY\[\])(?:\)|::[\w ."\[\]]+(?:\([\d,]+\))?)*"""
-)
-
 
 def carried_values(
     target: TargetTable, plan: Plan, written: Collection[str]
@@ -54,7 +48,7 @@ def carried_values(
             values[name] = compose('case when "headrace#adjoins" then {it} end', it=earlier)
         # Any other default, such as a serial number or the time, is there for each version anew.
         elif (default := defaults[name]) and (
-            name in loaded_before or re.fullmatch(_CONSTANT, default)
+            name in loaded_before or target.has_constant_default(name)
         ):
             template = 'case when "headrace#adjoins" then {earlier} else ({default})::{type} end'
             column_type = sql.SQL(table.columns[name].type.sql)

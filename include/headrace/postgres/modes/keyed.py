@@ -78,11 +78,7 @@ class KeyedMode(Mode):
         conditions = [slices.hold_the_row if slices else sql.Literal(not self.options.within)]
         if staged:
             template = "not exists (select from {rows} s where {equal})"
-            equal = [equal_in(self.plan.key)]
-            for name in filter(staged.values.__contains__, self.identity_columns):
-                pair = sql.Identifier("t", name), sql.Identifier("s", name)
-                equal.append(listed(pair, " is not distinct from "))
-            conditions.append(compose(template, rows=staged.query, equal=listed(equal, " and ")))
+            conditions.append(compose(template, rows=staged.query, equal=equal_in(self.plan.key)))
         return listed(conditions, " and ")
 
     def _repeated_rows(self, rows: RowRange, key: list[str]) -> sql.Composed:

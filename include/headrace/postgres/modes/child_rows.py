@@ -1,0 +1,107 @@
+"""What identifies the rows of a child table, and what they hold that no load could write again."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from psycopg import sql
+
+from headrace.postgres.connection import compose, listed
+from headrace.postgres.modes.base import Mode
+
+_REFERENCES = """
+    select conrelid::regclass::text,
+           has_table_privilege(conrelid, 'select') and not row_security_active(conrelid),
+           array_agg(theirs.attname::text), array_agg(ours.attname::text)
+    from pg_constraint c, unnest(conkey, confkey) numbers (referring, referred),
+         pg_attribute theirs, pg_attribute ours
+    where confrelid = {oid}::oid and conparentid = 0 and conrelid <> all({children}::oid[])
+          and (theirs.attrelid, theirs.attnum) = (conrelid, referring)
+          and (ours.attrelid, ours.attnum) = (confrelid, referred)
+    group by c.oid, conrelid
+"""
+
+
+class _Reference(NamedTuple):
+    table: str
+    is_readable: bool
+    columns: list[str]
+    referred: list[str]
+
+
+@dataclass
+class ChildRows:
+    mode: Mode
+
+    @property
+    def are_more_than_values(self) -> bool:
+        """Otherwise nobody can tell which row an element is written to."""
+        return bool(self._identifying_keys or self._own_columns or self._may_be_referred_to)
+
+    @cached_property
+    def identity(self) -> list[str]:
+        """The unique key that identifies an element, if any: by choice, one that is referred to."""
+        keys = self._identifying_keys
+        referred = [set(each.referred) for each in self._references] if len(keys) > 1 else []
+        return min(keys, key=lambda key: set(key) not in referred, default=[])
+
+    def holds_more(self, row: str) -> sql.Composed:
+        """The condition that a row is referred to, or has a value that somebody else put there."""
+        target = self.mode.target
+        conditions: list[sql.Composable] = [sql.SQL("false")]
+        for name in self._own_columns:
+            # A computed default, such as a serial number or the time, is nobody's choice.
+            if name not in target.facts.defaults or target.has_constant_default(name):
+                condition = compose(
+                    "{value}::text is distinct from {default}::text",
+                    value=sql.Identifier(row, name),
+                    default=self._default(name),
+                )
+                conditions.append(condition)
+        for each in self._references:
+            condition = compose(
+                "exists (select from {table} r where {equal})" if each.is_readable else "true",
+                table=sql.SQL(each.table),
+                equal=equal_rows("r", each.columns, row, each.referred),
+            )
+            conditions.append(condition)
+        return compose("({any})", any=listed(conditions, " or "))
+
+    def _default(self, name: str) -> sql.SQL:
+        target = self.mode.target
+        default = target.facts.defaults.get(name)
+        column_type = target.definition.columns[name].type
+        return sql.SQL(f"({default})::{column_type.sql}" if default else "null")
+
+    @property
+    def _identifying_keys(self) -> list[list[str]]:
+        plan = self.mode.plan
+        keys = self.mode.target.facts.unique_keys
+        return [k for k in keys if set(k) <= plan.columns.keys() and not set(k) <= set(plan.key)]
+
+    @property
+    def _own_columns(self) -> list[str]:
+        stored = self.mode.target.definition.columns
+        return [n for n in stored if n not in self.mode.plan.columns and not stored[n].generated]
+
+    @property
+    def _may_be_referred_to(self) -> bool:
+        return bool(self.mode.outside_referrers) or self.mode.target.facts.refers_to_itself
+
+    @cached_property
+    def _references(self) -> list[_Reference]:
+        if not self._may_be_referred_to:
+            return []
+        children = [child.target.facts.oid for child in self.mode.children]
+        query = compose(_REFERENCES, oid=self.mode.target.facts.oid, children=children)
+        return [_Reference._make(row) for row in self.mode.transaction.rows(query)]
+
+
+def equal_rows(
+    one: str, columns: Collection[str], other: str, other_columns: Collection[str]
+) -> sql.Composed:
+    """The condition that two rows, by their names in a query, agree in these columns."""
+    pairs = zip(columns, other_columns, strict=True)
+    equal = (listed([sql.Identifier(one, a), sql.Identifier(other, b)], " = ") for a, b in pairs)
+    return listed(equal, " and ")

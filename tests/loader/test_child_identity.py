@@ -1,0 +1,134 @@
+"""An element keeps its row as it moves, and no row hands on what belongs to another element."""
+
+import pytest
+
+MERGE = {"mode": "merge", "key": "id", "children": {"lines": "l"}}
+
+
+def create(pg, columns):
+    pg.sql(f"""create table t (id int primary key);
+               create table l (parent_id int references t, position int check (position > 0),
+                               {columns}, unique (parent_id, position))""")
+
+
+def orders(*parents, **values):
+    return [
+        {"id": number, "lines": [{"id": each, **values} for each in ids]}
+        for number, ids in enumerate(parents, 1)
+    ]
+
+
+def lines(pg, columns="id"):
+    return pg.sql(f"select {columns} from l order by parent_id, position")
+
+
+@pytest.mark.parametrize("action", ["", "on delete cascade", "on update cascade"])
+@pytest.mark.parametrize("ids", [[2], [0, 1, 2], [2, 1]])
+def test_an_element_keeps_the_rows_that_refer_to_it(pg, action, ids):
+    create(pg, "id int primary key")
+    pg.sql(f"create table refunds (line int references l {action})")
+    pg.load(orders([1, 2]), **MERGE)
+    pg.sql("insert into refunds values (2)")
+    pg.load(orders(ids), **MERGE)
+    assert lines(pg, "position, id") == list(enumerate(ids, 1))
+    assert pg.sql("table refunds") == [(2,)]
+
+
+def test_an_element_keeps_its_row_as_it_changes_and_goes_to_another_parent(pg):
+    create(pg, "id int unique, n int, note text")
+    pg.load(orders([1, 2, 3], [4], n=1), **MERGE)
+    pg.sql("update l set note = id")
+    later = orders([3, 5], [4, 2], n=1)
+    later[1]["lines"][1]["n"] = 2
+    (child,) = pg.load(later, **MERGE).children
+    assert lines(pg, "id, n, note") == [(3, 1, "3"), (5, 1, None), (4, 1, "4"), (2, 2, "2")]
+    counts = (child.rows_inserted, child.rows_updated, child.rows_deleted, child.rows_unchanged)
+    assert counts == (1, 2, 1, 1)
+
+
+@pytest.mark.parametrize("ids", [[2], [2, 1], [3, 2, 1, 1], [1, 2, 3]])
+def test_an_element_with_no_unique_key_is_known_by_its_values(pg, ids):
+    create(pg, "id int, shipped bool default false")
+    pg.load(orders([1, 2]), **MERGE)
+    pg.sql("update l set shipped = id = 1")
+    pg.load(orders(ids, added="x"), **MERGE)
+    assert lines(pg, "id, shipped") == [(n, n == 1 and n not in ids[:i]) for i, n in enumerate(ids)]
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "update l set shipped = true where id = 1",
+        "update l set note = 'x' where id = 1",
+        "create table refunds (line int references l on delete cascade);"
+        "insert into refunds select number from l where id = 1",
+    ],
+)
+def test_a_row_that_may_or_may_not_be_a_changed_elements_needs_a_unique_key(pg, claim):
+    create(pg, "number serial primary key, id int, n int, shipped bool default false, note text")
+    pg.load(orders([1, 2], n=1), **MERGE)
+    pg.sql(claim)
+    # Nothing depends on which element the second row is.
+    pg.load([{"id": 1, "lines": [{"id": 1, "n": 1}, {"id": 2, "n": 5}]}], **MERGE)
+    assert 'unique index on "parent_id"' in pg.refusal(orders([2, 1], n=2), **MERGE)
+    pg.sql("create unique index on l (parent_id, id)")
+    pg.load(orders([2, 1], n=2), **MERGE)
+    assert lines(pg, "number, id, n") == [(2, 2, 2), (1, 1, 2)]
+
+
+def test_elements_may_exchange_the_values_of_a_second_unique_key(pg):
+    create(pg, "id int primary key, sku text unique")
+    for skus in ("xy", "yx"):
+        elements = [{"id": n, "sku": sku} for n, sku in enumerate(skus)]
+        pg.load([{"id": 1, "lines": elements}], **MERGE)
+    assert lines(pg, "id, sku") == [(0, "y"), (1, "x")]
+
+
+def test_the_key_that_is_referred_to_identifies_an_element(pg):
+    create(pg, "no int, id int unique, primary key (parent_id, no)")
+    pg.sql("create table refunds (line int references l (id) on delete cascade)")
+    pg.load([{"id": 1, "lines": [{"no": 1, "id": 7}, {"no": 2, "id": 8}]}], **MERGE)
+    pg.sql("insert into refunds values (8)")
+    pg.load([{"id": 1, "lines": [{"no": 1, "id": 8}]}], **MERGE)
+    assert (lines(pg, "no, id"), pg.sql("table refunds")) == ([(1, 8)], [(8,)])
+
+
+@pytest.mark.parametrize("action", ["", "on update cascade", "on update restrict"])
+def test_the_rows_beneath_an_element_move_with_it(pg, action):
+    create(pg, "id int")
+    pg.sql(f"""create table tags (
+        parent_id int, parent_position int, position int, value text, note text,
+        primary key (parent_id, parent_position, position),
+        foreign key (parent_id, parent_position) references l (parent_id, position) {action})""")
+    options = MERGE | {"children": {"lines": "l", "lines.tags": "tags"}}
+    pg.load(orders([1, 2], tags=["x"]), **options)
+    pg.sql("update tags set note = parent_position")
+    pg.load(orders([2, 1], tags=["y", "x"]), **options)
+    found = pg.sql("select note from tags order by parent_position, position")
+    assert found == [(None,), ("2",), (None,), ("1",)]
+    assert "unique index" in pg.refusal(orders([2, 3], tags=["x"]), **options)
+
+
+def test_a_value_that_only_postgres_can_refuse_rejects_its_parent(pg):
+    create(pg, "id inet, note text")
+    pg.load(orders(["10.0.0.1"], ["10.0.0.2"]), **MERGE)
+    pg.load(orders(["none"], ["10.0.0.3", "10.0.0.2"]), max_rejects=1, **MERGE)
+    assert lines(pg, "host(id)") == [("10.0.0.1",), ("10.0.0.3",), ("10.0.0.2",)]
+
+
+@pytest.mark.parametrize("own_key", ["", "unique"])
+def test_an_inner_element_keeps_its_row_when_the_one_around_it_is_gone(pg, own_key):
+    create(pg, f"id int {own_key}")
+    pg.sql("""create table items (
+        parent_id int, parent_position int, position int, value int primary key, note text,
+        foreign key (parent_id, parent_position) references l (parent_id, position))""")
+    options = MERGE | {"children": {"lines": "l", "lines.items": "items"}}
+    pg.load([{"id": 1, "lines": [{"id": n, "items": [n, n + 10]} for n in (1, 2, 3)]}], **options)
+    pg.sql("update items set note = value")
+    report = pg.load([{"id": 1, "lines": [{"id": 4, "items": [3, 1]}, {"id": 2}]}], **options)
+    assert lines(pg) == [(4,), (2,)]
+    assert pg.sql("select parent_position, position, note from items order by 1, 2") == [
+        (1, 1, "3"),
+        (1, 2, "1"),
+    ]
+    assert [child.rows_deleted for child in report.children] == [2 if own_key else 1, 4]
