@@ -44,7 +44,8 @@ _PAIR = """
     join (select *, {rank} from {new} s where {is_unpaired}) s
          using ({scope}, "headrace#rank")
     where o.ctid = "headrace#row" and {applies}
-          and (t."headrace#holds" or t."headrace#unique" = s."headrace#unique")
+          and (t."headrace#holds" or t."headrace#unique" = s."headrace#unique");
+    analyze {old} ("headrace#to")
 """
 _RANK = 'row_number() over (partition by {scope} order by {key}) as "headrace#rank"'
 _IS_UNPAIRED = 'not exists (select from {old} o where o."headrace#to" = s.{position})'
@@ -85,8 +86,8 @@ _LIST_MOVES = """
 
 # The merge counts the others as it updates their values.
 _COUNT_ONLY_MOVED = """
-    select count(*) from {rows} s join {table} t on {equal}
-    where {position} in (select {position} from {moves}) and not {differs}
+    select count(*) filter (where not {differs}) from {rows} s join {table} t on {equal}
+    where {position} in (select {position} from {moves})
 """
 
 Parts = dict[str, sql.Composable]

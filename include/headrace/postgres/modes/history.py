@@ -95,11 +95,13 @@ _MADE_ALIKE = """
     where "headrace#follows" and not {differs}
 """
 
+# The statistics know nothing of this load's time. Without `coalesce`, Postgres would expect one
+# such version, and read the whole stage for each.
 _CHANGED_BACK = """
     select {position} from {rows} s
-    join {table} t on {equal} and t.valid_from = {time}
-    join {table} earlier on {same_key} and earlier.valid_to = {time}
-    where not {differs}
+    join {table} t on {equal} and coalesce(t.valid_from = {time}, false)
+    join {table} earlier on {same_key} and coalesce(earlier.valid_to = {time}, false)
+    where coalesce(not {differs}, false)
 """
 _ROWS_OF_KEYS = """
     select {position} from {rows} s where exists (
