@@ -87,7 +87,7 @@ class Options(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
     ] = "fail"
     repeated_files: Annotated[
         Literal["fail", "skip", "append"],
-        Meta(description="What a load does with a file whose rows it has from another file or run."),
+        Meta(description="What becomes of a file that repeats another file or run."),
     ] = "fail"
     new_columns: Annotated[
         Literal["add", "ignore", "fail"],

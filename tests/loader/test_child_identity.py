@@ -132,3 +132,17 @@ def test_an_inner_element_keeps_its_row_when_the_one_around_it_is_gone(pg, own_k
         (1, 2, "1"),
     ]
     assert [child.rows_deleted for child in report.children] == [2 if own_key else 1, 4]
+
+
+def test_a_trigger_that_rewrites_the_key_costs_no_row_that_refers_to_it(pg):
+    create(pg, "id text primary key")
+    pg.sql("""create table refunds (line text references l on delete cascade);
+              create function shout() returns trigger language plpgsql as
+                  'begin new.id = upper(new.id); return new; end';
+              create trigger shout before insert or update on l for each row
+                  execute function shout()""")
+    pg.load(orders(["a"]), **MERGE)
+    pg.sql("insert into refunds values ('A')")
+    assert "no trigger rewrites" in pg.refusal(orders(["a"]), **MERGE)
+    pg.load(orders(["B", "A"]), **MERGE)
+    assert (lines(pg), pg.sql("table refunds")) == ([("B",), ("A",)], [("A",)])

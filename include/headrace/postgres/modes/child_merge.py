@@ -51,12 +51,14 @@ _RANK = 'row_number() over (partition by {scope} order by {key}) as "headrace#ra
 _IS_UNPAIRED = 'not exists (select from {old} o where o."headrace#to" = s.{position})'
 
 # A row with no identity and no like element may have changed, or have given way to another.
+# So may one whose identity a trigger could have rewritten as it was stored.
 _SUM_UP = """
     select (select count(*) from {old} s where {is_gone}),
            count(*) filter (where "headrace#lends" and {is_gone}), count("headrace#to"), (
         select concat_ws(', ', {key}) from {old} t
-        where "headrace#to" is null and "headrace#holds" and not "headrace#identified"
-              and exists (select from {new} s where {same_parent} and {is_unpaired})
+        where "headrace#to" is null and "headrace#holds" and exists (
+            select from {new} s where {same_parent} and {is_unpaired}
+            and (not t."headrace#identified" or {has_triggers} and s.{position} = t.{position}))
         order by {key} limit 1)
     from {old} s
 """
@@ -167,6 +169,7 @@ class ChildMerge(Merge):
             "in_slices": slices.hold_the_row,
             "is_its_row": is_its_row,
             "is_unpaired": is_unpaired,
+            "has_triggers": sql.Literal(self.target.facts.has_triggers),
             "is_gone": compose(_IS_GONE, is_unpaired=is_unpaired, position=POSITION),
         }
 
@@ -293,12 +296,17 @@ class ChildMerge(Merge):
         return compose("with {steps} select", steps=listed(steps))
 
     def _cannot_tell(self, place: str) -> Refused:
+        advice = (
+            f"Create a unique index on {quoted(', '.join(self.key[:-1]))} and the columns that "
+            "identify an element."
+        )
+        if self._identity and self.target.facts.has_triggers:
+            advice = f"Make sure that no trigger rewrites {quoted(', '.join(self._identity))}."
         return Refused(
             f"The element at ({', '.join(self.key)}) = ({place}) in {self.target} has either "
             "changed or given way to another. That matters, since its row or one beneath it is "
             "referred to, or has a value that no load wrote.",
-            f"Create a unique index on {quoted(', '.join(self.key[:-1]))} and the columns that "
-            "identify an element. If the element is gone, you may delete its row instead.",
+            f"{advice} If the element is gone, you may delete its row instead.",
         )
 
 
