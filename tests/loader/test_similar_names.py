@@ -1,5 +1,7 @@
 """An option means the column that it names, and not one that is spelled much like it."""
 
+import re
+
 import pytest
 
 MERGE = {"mode": "merge", "key": ["id"]}
@@ -89,3 +91,50 @@ def test_a_childs_column_goes_by_any_spelling_of_its_array(pg, array):
     options = {"children": {"line_items": "l"}, "types": {f"{array}.price": "numeric(8,2)"}}
     pg.load([{"id": 1, "lineItems": [{"price": 1}]}], **MERGE, **options)
     assert pg.sql("select price::text from l") == [("1.00",)]
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("option", [{"exclude": ["Cut"]}, {"rename": {"Cut": "amount"}}])
+def test_a_name_does_not_take_over_its_twin_on_a_day_without_it(pg, option, together):
+    pg.file("n,Cut,Cut %\n1,20,5\n", "1.csv")
+    if not together:
+        pg.load(pg.folder / "*.csv", **option)
+    pg.file("n,Cut %\n2,7\n", "2.csv")
+    message = pg.refusal(pg.folder / "*.csv", **option)
+    assert 'may or may not mean "Cut %"' in message
+    column = "share" if together else re.search(r'the name "(\w+)"', message)[1]
+    rename = option.get("rename", {}) | {"Cut %": column}
+    pg.load(pg.folder / "*.csv", **option | {"rename": rename})
+    assert pg.sql(f"select {column} from t order by n") == [(5,), (7,)]
+
+
+def test_a_key_that_was_excluded_does_not_load_once_its_twin_appears(pg):
+    pg.load([{"n": 1, "p": {"$email": "a"}}], exclude=["p.email"])
+    later = [{"n": 2, "p": {"$email": "b"}}, {"n": 3, "p": {"email": None}}]
+    assert 'may or may not mean "p.$email"' in pg.refusal(later, exclude=["p.email"])
+    pg.load(later, exclude=["p.email", "p.$email"])
+    assert pg.rows() == [("1",), ("2",), ("3",)]
+
+
+def test_a_header_that_loses_its_mark_within_a_pattern_does_not_get_past_exclude(pg):
+    pg.file("n,SSN*\n1,a\n", "1.csv")
+    pg.file("n,SSN\n2,b\n", "2.csv")
+    assert 'may or may not mean "SSN"' in pg.refusal(pg.folder / "*.csv", exclude=["SSN*"])
+
+
+def test_a_cleaned_name_goes_on_excluding_a_column_that_was_once_loaded(pg):
+    pg.load("n,Cut %\n1,5\n")
+    for day in (2, 3):
+        pg.load(f"n,Cut %\n{day},5\n", f"{day}.csv", exclude=["cut"])
+    assert pg.rows() == [("1", "5"), ("2", None), ("3", None)]
+
+
+def test_a_path_may_leave_out_some_of_its_marks(pg):
+    options = MERGE | {"deleted_when": {"_m.op": "D"}}
+    pg.load([{"id": n, "_m": {"$op": op}} for n, op in ((1, "I"), (2, "I"), (1, "D"))], **options)
+    assert pg.sql("select id from t") == [(2,)]
+
+
+def test_the_twin_of_an_excluded_key_is_flattened(pg):
+    pg.load([{"_user": "x", "user": {"id": 1, "name": "Ann"}}], exclude=["_user"])
+    assert list(pg.types()) == ["user_id", "user_name"]

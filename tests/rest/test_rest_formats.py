@@ -205,6 +205,18 @@ def test_a_lone_sentence_about_a_failure_is_no_page(api, last):
     assert len(records(server.url, error_fields=[])) == isinstance(last.body, dict)
 
 
+@pytest.mark.parametrize("said", [{"message": "Rate limit exceeded"}, {"status": "error"}])
+@pytest.mark.parametrize("nothing", [None, []])
+def test_a_failure_beside_an_empty_list_is_no_last_page(api, said, nothing):
+    server = api(lambda asked: Reply({"data": nothing, **said}))
+    with pytest.raises(Refused, match="answered with an error"):
+        records(server.url, records="data")
+
+
+def test_nothing_found_beside_an_empty_list_is_an_empty_page(api):
+    assert records(api(lambda asked: Reply({"data": [], "message": "Not found"})).url) == []
+
+
 @pytest.mark.parametrize("text", [b"id,error,tries failed\n", b"error;id", b"No data", b""])
 def test_a_header_without_rows_is_an_empty_page(api, text):
     assert records(api(lambda asked: Reply(text, headers=CSV)).url) == []

@@ -87,5 +87,6 @@ def test_a_mark_that_the_ledger_knows_without_notations_overrules_no_usual_readi
     pg.load(GERMAN)
     pg.sql("update headrace.tables set metadata = (metadata::jsonb - 'notations')")
     assert "`decimal`" in pg.refusal(PLAIN, "b.csv")
+    assert "`decimal`" in pg.refusal("station\tprice\nC\t1.759\n", "b.csv", mode="replace")
     pg.load("station;price\nC;1.759\n", "b.csv")
     assert pg.column()[-1] == "1759"

@@ -89,3 +89,8 @@ def test_a_backslash_that_ends_a_line_is_named_as_the_cause_of_a_bad_row(pg):
     message = pg.refusal("id,v\n1,a\n2,x\\\ny\n3,C:\\\n4,b\n", escape="\\")
     assert "line 5" in message
     assert "joins the next line" in message
+
+
+def test_mysql_escapes_only_the_second_half_of_a_windows_line_break(pg):
+    pg.load("name\tnote\nAnn\tone\r\\\ntwo\nBo\tx\n", escape="\\")
+    assert pg.rows() == [("Ann", "one\r\ntwo"), ("Bo", "x")]

@@ -54,3 +54,10 @@ def test_an_empty_column_that_someone_has_filled_keeps_its_type(pg):
     pg.load(read("id,v\n1,\n"))
     pg.sql("update t set v = 1.5")
     assert "is not a number" in pg.refusal(read("id,v\n2,call\n"))
+
+
+def test_an_empty_column_that_a_view_uses_keeps_its_type(pg):
+    pg.load(read("id,v\n1,\n"))
+    pg.sql("create view sums as select sum(v) from t")
+    pg.load(read("id,v\n2,5\n"))
+    assert pg.sql("table sums") == [(5.0,)]

@@ -234,8 +234,7 @@ class _Tries:
         self._move(writing, tally, groups)
         results = writing.validate(tally.rows_read, tally.rejects.count)
         for result, tracker in zip(results, self._sharer.trackers, strict=True):
-            known = tracker.matched_names.union(result.member.state.metadata.matched_names)
-            result.plan.metadata.matched_names = sorted(known)
+            result.plan.metadata.matched_names = tracker.matched_names(result.member.state.metadata)
         return Transferred(
             results,
             tally.rejects,

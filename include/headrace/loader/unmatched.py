@@ -6,6 +6,7 @@ from itertools import chain
 
 from headrace.batch import Batch, Header
 from headrace.errors import Refused, quoted
+from headrace.loader.name_meanings import Marks, NameMeanings
 from headrace.loader.steps import hiding, hiding_keys, inner_keys
 from headrace.loader.steps.renaming import former_names, positions_after_renaming
 from headrace.options import Options
@@ -53,18 +54,17 @@ class NameTracker:
         """Take note of a child table's new columns, which may have been named without its path."""
         self._new_in_children |= dict.fromkeys(Header((path, *h.path)) for h in headers)
 
-    @property
-    def _headers(self) -> tuple[Header, ...]:
-        return tuple(dict.fromkeys(chain.from_iterable(self._layouts)))
+    def _meanings(self) -> NameMeanings:
+        return NameMeanings((headers, self._matches(headers)) for headers in self._layouts)
 
-    @property
-    def matched_names(self) -> set[str]:
-        found = (name for (_, name), at in self._matches(self._headers).items() if at)
-        return self._found_inside_values.union(found)
+    def matched_names(self, metadata: TableMetadata) -> dict[str, list[Marks]]:
+        return self._meanings().remembered(metadata, also=self._found_inside_values)
 
     def notes(self, metadata: TableMetadata) -> list[str]:
         """Refuses a name that looks like a mistake, and gives a note for each of the others."""
-        headers, loaded_headers = self._headers, metadata.headers
+        self._meanings().check(self._options, metadata, f"{self._path}." if self._path else "")
+        headers = tuple(dict.fromkeys(chain.from_iterable(self._layouts)))
+        loaded_headers = metadata.headers
         matches = self._matches(headers)
         matched = set(chain.from_iterable(matches.values()))
         others = [header for position, header in enumerate(headers) if position not in matched]
@@ -144,7 +144,10 @@ class NameTracker:
         """For each option and each name in it, the positions of the headers that it means."""
         options, find = self._options, names.positions_of
         return {
-            **{("exclude", n): hiding.excluded_positions(n, headers) for n in options.exclude},
+            **{
+                ("exclude", n): hiding.positions_to_exclude(n, headers, options)
+                for n in options.exclude
+            },
             # A source that has taken on the new name needs no renaming any more.
             **{
                 ("rename", old): find(old, headers) or find(new, headers)

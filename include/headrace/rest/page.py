@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from headrace import dotted_paths
 from headrace.errors import Refused, quoted
+from headrace.failure_signs import TROUBLE, failure_in
 from headrace.rest.body import BodyFormat, decode_one_level, read_body
 from headrace.rest.client import ApiResponse, Client
 from headrace.rest.content import PageContent, RecordFinder
@@ -29,11 +30,8 @@ _ERROR_NAME = re.compile(
     r"(meta\.)?err(ors?)?[_ -]?(message|msg|type|code|no|description)?", re.IGNORECASE
 )
 _ALL_IS_WELL = re.compile(r"ok|success\w*|none|no[_ ]?errors?|200|0+", re.IGNORECASE)
-_TROUBLE = re.compile(
-    r"\b(error|failed|exceeded|denied|invalid|expired|forbidden|unauthori[sz]ed|unavailable"
-    r"|not found|too many|rate limit|try again|timed out|maintenance)\b",
-    re.IGNORECASE,
-)
+# Beside an empty list, "not found" is an ordinary end. As the whole response, it is not.
+_TROUBLE = re.compile(rf"{TROUBLE}|\bnot found\b")
 # A header has several names, and its first is seldom a sentence.
 _ONE_SENTENCE = re.compile(r"[^,;|\t\n]*|(\w+: |([^,;|\s]+ ){2})[^\n]*")
 _OPEN_RANGE = re.compile(r"(?!bytes)\D*(\d+)-(\d+)/\*")
@@ -92,6 +90,8 @@ class Page:
             return
         if self.records and not (self.content.is_one_record and len(self._root) == 1):
             return
+        if not self.records and (key := failure_in(self._root)):
+            self._refuse_errors(iter([key]))
         meta = [f"meta.{name}" for name in dotted_paths.members(self._root.get("meta"))]
         paths = (path for path in (*self._root, *meta) if _ERROR_NAME.fullmatch(path))
         self._refuse_errors(

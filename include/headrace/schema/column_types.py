@@ -59,7 +59,9 @@ class SourceColumn:
             return True
         if self.replacing and self.table.may_retype_or_drop(self.name):
             return True
-        return self.is_ours and self.name in self.table.metadata.all_null
+        column = self.table.columns[self.name]
+        is_relied_on = bool(column.obstacles) and column.type != TEXT
+        return self.is_ours and self.name in self.table.metadata.all_null and not is_relied_on
 
     @property
     def typing(self) -> Typing:

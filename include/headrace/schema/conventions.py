@@ -129,7 +129,9 @@ def _for_replace(earlier: Conventions, sightings: list[Sighting]) -> Conventions
         for each in sightings
         if each.pattern.ambiguous
     ]
-    return past if any(helped) or not helped else Conventions()
+    # Where the ledger lacks their notations, dropping the conventions could change a value.
+    may_help = not past.names(with_assumed=False) <= past.notations.keys()
+    return past if any(helped) or not helped or may_help else Conventions()
 
 
 def _check_notations(

@@ -95,12 +95,12 @@ def positions_of(name: str, headers: Sequence[Header]) -> list[int]:
 def meant_by(name: str, alike: Mapping[Key, str]) -> list[Key]:
     """Of spellings that equal an option's `name` once cleaned, those that it means.
 
-    `_id` never means `id`, nor `Discount %` the plain `Discount`. A name without such marks may be
-    a cleaned one, so it also means a marked spelling if no other is there.
+    `_id` never means `id`, nor `Discount %` the plain `Discount`. A name may be a cleaned one, so
+    it also means a spelling with more marks if none has just its own.
     """
     wanted = marks(name)
-    same = [key for key, spelling in alike.items() if marks(spelling) == wanted]
-    return same if same or wanted else list(alike)
+    possible = [key for key, spelling in alike.items() if set(wanted) <= set(marks(spelling))]
+    return [key for key in possible if marks(alike[key]) == wanted] or possible
 
 
 @lru_cache(maxsize=8192)

@@ -114,7 +114,11 @@ class _HintsFromTable(TableHints):
         if types == "text" or not types:
             return False
         (column,) = assignment.assign([header], [], {}, self._options)
-        return any(names.find(name, {header.text: [header], column: [header]}) for name in types)
+        return any(
+            names.find(name, {header.text: [header], column: [header]})
+            and (name not in self._options.exclude or names.meant_by(name, {0: ".".join(path)}))
+            for name in types
+        )
 
     def _column_name(self, path: KeyPath) -> str | None:
         """The existing column that the value at this path would be written to."""

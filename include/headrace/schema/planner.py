@@ -174,7 +174,7 @@ class Planner:
         columns, notes = selection.columns_to_write(layouts, every, table, options)
         if not columns and self._has_rows:
             raise Refused(f"The source has no column that can be written to {table}.")
-        if self._replacing:
+        if options.replaces_table:
             notices.refuse_notices(layouts, table)
         selection.check_overlap(layouts, columns, table, options)
         for option, named in (("types", self._requested), ("formats", options.formats)):

@@ -110,7 +110,8 @@ class TableMetadata(msgspec.Struct, kw_only=True):
     flattening: list[str] = []
     headers: dict[str, str] = {}  # The column of each header, by `names.header_key`.
     # The names in options such as `exclude` that a source has had, and which are thus no typos.
-    matched_names: list[str] = []
+    # Each has the `names.marks` of the headers that it meant.
+    matched_names: dict[str, list[tuple[str, ...]]] = {}
     date_order: str | None = None
     decimal: str | None = None
     # For each decimal mark and date order, where it holds. `notations.py` explains them.

@@ -39,7 +39,15 @@ class Grammar:
         self.separator, self.spaced, self.quote = separator.encode(), spaced, quote.encode()
         self.escape = escape.encode() if escape and escape != quote else None
         # The escape comes first, so that a doubled one escapes nothing, and CRLF before its halves.
-        self._escapable = (self.escape or b"", self.quote, self.separator, b"\r\n", b"\r", b"\n")
+        escaping = self.escape or b""
+        escapable = (escaping, self.quote, self.separator, b"\r\n", b"\r")
+        # MySQL escapes only the LF of a CRLF.
+        self._line_breaks = (escaping + b"\r\n", b"\r" + escaping + b"\n")
+        self._escaped = (
+            *(escaping + text for text in escapable),
+            self._line_breaks[1],
+            escaping + b"\n",
+        )
 
         mark, edge = re.escape(self.quote), re.escape(self.separator) + rb"\r\n"
         gap = re.escape(self.separator) + b" "
@@ -63,8 +71,8 @@ class Grammar:
         if not self.escape:
             return data
         if self.escape in data:
-            for text in self._escapable:
-                data = data.replace(self.escape + text, b"\1" * (1 + len(text)))
+            for text in self._escaped:
+                data = data.replace(text, b"\1" * len(text))
         return data
 
     def for_parser(self, data: bytes) -> bytes:
@@ -83,8 +91,8 @@ class Grammar:
         """Both parsers would drop the backslash of C:\\new, and escape only half of a CRLF."""
         if not (escape := self.escape):
             return data
-        spellings = {escape + text: escape + text for text in self._escapable}
-        spellings |= {escape + b"\r\n": escape + b"\r" + escape + b"\n", escape: escape * 2}
+        spellings = {text: text for text in self._escaped} | {escape: escape * 2}
+        spellings |= dict.fromkeys(self._line_breaks, escape + b"\r" + escape + b"\n")
         return re.sub(b"|".join(map(re.escape, spellings)), lambda each: spellings[each[0]], data)
 
     def _unspaced(self, unquoted: bytes) -> bytes:

@@ -99,9 +99,7 @@ def _may_be_envelope(key: str) -> bool:
 def has_ordinary_field(members: Mapping[str, JsonText]) -> bool:
     """Whether a plain value stands under an ordinary name, which no usual wrapper or table has."""
     return len(members) <= MAX_COLUMNS and any(
-        bytes(value)[:1] not in b"[{"
-        and not (_may_be_envelope(key) or _IS_ROW_LABEL(key))
-        and not (bytes(value) == b"null" and _IS_PLURAL_NAME(_plain_name(key)))
+        bytes(value)[:1] not in b"[{n" and not _may_be_envelope(key) and not _IS_ROW_LABEL(key)
         for key, value in members.items()
     )
 
@@ -206,7 +204,16 @@ def find_wrapped_list(members: Sequence[Member]) -> Member | None:
 
 def _find_null_list(members: Sequence[Member]) -> Member | None:
     """Go and other languages write an empty list as null."""
-    found = _only(m for m in members if m.plain_value == b"null" and _IS_PLURAL_NAME(m.name))
+    counts_none = any(
+        m.name.endswith(("count", "total")) and m.plain_value == b"0" for m in members
+    )
+    found = _only(
+        member
+        for member in members
+        if member.plain_value == b"null"
+        if _IS_PLURAL_NAME(member.name)
+        or (counts_none and not member.is_envelope and member.name.endswith("s"))
+    )
     others = [member for member in members if member is not found]
     is_plain = not others or any(other.is_paging for other in others)
     return found if is_plain and all(other.is_envelope for other in others) else None

@@ -5,11 +5,13 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from headrace.errors import Refused, quoted
+from headrace.failure_signs import failure_in
 from headrace.options import Options
 from headrace.schema.names import snake
 from headrace.sources.json_detection import Member, find_wrapped_list, summarise
-from headrace.sources.json_document import JsonValue
+from headrace.sources.json_document import JsonValue, ValueInMemory
 from headrace.sources.json_records import RecordChunk
+from headrace.sources.json_syntax import decode_members
 from headrace.table_hints import ColumnKind, KeyPath, TableHints
 
 _DEEPEST = 4  # GraphQL nests its records so deep.
@@ -69,6 +71,17 @@ def _options_mean_one_record(keys: KeyPath, members: Sequence[Member], options: 
     plain = {snake(member.key) for member in members if member.plain_value}
     inner = {snake(key) for each in members if each.key == keys[0] for key in each.inner_keys}
     return len(keys) == 1 and bool(options.key) and set(map(snake, options.key)) <= plain - inner
+
+
+def check_reports_no_failure(document: JsonValue) -> None:
+    """For a document without records, which may be an API's saved answer to a failed request."""
+    if not isinstance(document, ValueInMemory) or document.opening != b"{":
+        return
+    if key := failure_in(decode_members(document.text())):
+        raise Refused(
+            f"{document.place}: there are no records, and {quoted(key)} reports a failure.",
+            "Fetch it again, or keep the file out of the source.",
+        )
 
 
 def check_not_a_pair(chunks: list[RecordChunk], path_given: str | None) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from headrace.batch import Batch
 from headrace.errors import Refused, quoted
 from headrace.options import Options
-from headrace.sources import json_rows, json_scanning, json_shapes, json_syntax
+from headrace.sources import json_envelopes, json_rows, json_scanning, json_shapes, json_syntax
 from headrace.sources import text as limits
 from headrace.sources.formats import Content
 from headrace.sources.json_document import JsonValue, ValueInMemory
@@ -134,7 +134,12 @@ class JsonReader:
         self, document: JsonValue, options: Options, detect: bool
     ) -> Iterator[RecordChunk]:
         value = json_shapes.value_at(document, options.records) if options.records else document
-        return json_shapes.record_chunks(value, options, self._hints, detect)
+        has_records = False
+        for chunk in json_shapes.record_chunks(value, options, self._hints, detect):
+            has_records = has_records or bool(len(chunk) or chunk.bad)
+            yield chunk
+        if not has_records:
+            json_envelopes.check_reports_no_failure(document)
 
 
 def _as_chunk(document: RecordChunk | JsonValue) -> RecordChunk:

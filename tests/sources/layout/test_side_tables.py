@@ -90,6 +90,7 @@ def test_the_advice_loads_it_as_one_table(pg, saved):
     [
         "city,staff Oslo,1 Rome,2 Bern,3 Graz,4 Linz,5",
         "city,staff Oslo,1 Rome,2 Bern,3 Graz,4",
+        "carrier,shipped DHL,2026-01-03 UPS,2026-01-04 GLS,2026-01-05",
         "actual,variance 4,-1 8,2",
         "amount,cost 4,1 8,2 9,3 7,4 5,1",
         "note,by late,Ann , short,Bob",

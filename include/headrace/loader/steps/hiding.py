@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from headrace.batch import BadRow, Batch, Header
 from headrace.loader.steps.hiding_keys import without_keys
+from headrace.loader.steps.renaming import without_renamed_twins
 from headrace.loader.steps.shown_rows import ShownRows
 from headrace.options import Options
 from headrace.schema import assignment, names
@@ -15,9 +16,15 @@ _QUOTED = re.compile(r'".*"', re.DOTALL)
 
 
 def exclude(batch: Batch, options: Options) -> Batch:
-    excluded = {n for name in options.exclude for n in excluded_positions(name, batch.headers)}
+    excluded = {
+        n for name in options.exclude for n in positions_to_exclude(name, batch.headers, options)
+    }
     kept = without_keys(without_columns(batch, excluded), options.exclude)
     return showing_only(kept, list(range(len(kept.headers))))
+
+
+def positions_to_exclude(name: str, headers: Sequence[Header], options: Options) -> list[int]:
+    return without_renamed_twins(name, excluded_positions(name, headers), headers, options)
 
 
 def excluded_positions(name: str, headers: Sequence[Header]) -> list[int]:

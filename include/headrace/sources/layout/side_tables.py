@@ -81,7 +81,7 @@ def _differ_in_length(header: Row, groups: list[range], tables: list[list[Row]])
     return any(
         _ends_early(table, tables)
         and _is_unbroken(table, tables, is_named=group.start in header.filled)
-        and (group is groups[0] or _has_own_labels(header, group, table))
+        and (group is groups[0] or _is_a_summary(header, group, table, tables))
         for group, table in zip(groups, tables, strict=True)
     )
 
@@ -99,8 +99,10 @@ def _is_unbroken(table: list[Row], tables: list[list[Row]], is_named: bool) -> b
     return len(lines) >= _FEWEST_ROWS and all(row.line in lines for row in beside)
 
 
-def _has_own_labels(header: Row, group: range, table: list[Row]) -> bool:
-    """Figures alone, such as the actuals beside a plan, take their meaning from the left."""
+def _is_a_summary(header: Row, group: range, table: list[Row], tables: list[list[Row]]) -> bool:
+    """It is short and has labels of its own, unlike cells that the latest rows are yet to get."""
+    if len(table) * 2 > max(map(len, tables)):
+        return False
     name = snake(header.cells[group.start]) if group.start in header.filled else ""
     is_key = name.rpartition("_")[2] in _KEY_NAMES
     is_distinct = len({row.cells[0] for row in table}) == len(table)
