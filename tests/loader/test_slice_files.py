@@ -200,6 +200,22 @@ def test_a_latest_file_that_loses_its_rows_does_not_bring_back_the_one_before(pg
     assert stored(pg) == ""
 
 
+@pytest.mark.parametrize(
+    "options", [WITHIN | {"slice_files": "latest"}, {"mode": "merge", "key": "day"}]
+)
+def test_a_file_keeps_its_place_while_it_has_no_bytes(pg, send, options):
+    def record(value):
+        return f'{{"day":1,"v":"{value}"}}'
+
+    for files in ({"a.json": record("old")}, {"b.json": record("new")}, {"a.json": ""}):
+        send(files, **options)
+    send({"c.json": ""}, **options)
+    send({"a.json": record("older")}, **options)
+    assert stored(pg) == "1,new"
+    send({"c.json": record("newest")}, **options)
+    assert stored(pg) == "1,newest"
+
+
 def test_a_file_without_rows_that_empties_nothing(pg, send):
     send({V1: "v a"}, **LATEST)
     send({"s_2026-01-02.csv": "v", "s_2026-01-03.csv": "v c", V2: ""}, **LATEST)

@@ -226,7 +226,7 @@ class KnownFiles:
 
     def sharing_content_with(self, file: File) -> list[LoadedFile]:
         """The entries that have the file's content, or that of one of its members."""
-        if self.is_empty:
+        if self.is_empty or not file.size:
             return []
         by_head = self._by_head
         heads = self._resavings[file].heads if file in self._resavings else set(file.heads)
@@ -329,8 +329,10 @@ class KnownFiles:
     def entries_for(
         self, file: File, place: float | None = None, origin: str | None = None
     ) -> list[LoadedFile]:
-        """An empty file gets none, as it is probably about to be written."""
-        origin = origin or next(filter(None, (v.origin for v in self.versions_of(file))), None)
+        """An empty file is probably about to be written, so it gets one only to keep its place."""
+        versions = self.versions_of(file)
+        origin = origin or next(filter(None, (version.origin for version in versions)), None)
+        keeps_its_place = versions and self.options.mode != "append"
         return [
             LoadedFile(
                 location=location,
@@ -344,7 +346,7 @@ class KnownFiles:
                 place=place,
             )
             for location in file.locations
-            if file.size
+            if file.size or keeps_its_place
         ]
 
     def refresh(self, file: File) -> LedgerUpdate:
