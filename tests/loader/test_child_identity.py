@@ -1,5 +1,7 @@
 """An element keeps its row as it moves, and no row hands on what belongs to another element."""
 
+import json
+
 import pytest
 
 MERGE = {"mode": "merge", "key": "id", "children": {"lines": "l"}}
@@ -146,3 +148,104 @@ def test_a_trigger_that_rewrites_the_key_costs_no_row_that_refers_to_it(pg):
     assert "no trigger rewrites" in pg.refusal(orders(["a"]), **MERGE)
     pg.load(orders(["B", "A"]), **MERGE)
     assert (lines(pg), pg.sql("table refunds")) == ([("B",), ("A",)], [("A",)])
+
+
+SERIALS = MERGE | {"children": {"lines": "l", "lines.serials": "serials"}}
+
+
+def phones(*serials):
+    return [{"id": 1, "lines": [{"id": 7, "serials": list(each)} for each in serials]}]
+
+
+@pytest.mark.parametrize(
+    ("later", "notes"),
+    [
+        (["b"], ["2"]),
+        (["b", "a"], ["2", "1"]),
+        (["c", "a", "b"], [None, "1", "2"]),
+        (["bc", "a"], ["2", "1"]),
+        (["x", "y"], ["1", "2"]),
+    ],
+)
+def test_like_elements_are_told_apart_by_their_inner_arrays(pg, later, notes):
+    create(pg, "id int, note text")
+    pg.load(phones("a", "b"), **SERIALS)
+    pg.sql("update l set note = position")
+    pg.load(phones(*later), **SERIALS)
+    assert lines(pg, "note") == [(note,) for note in notes]
+    stored = "select string_agg(value, '' order by position) from serials group by parent_position"
+    assert pg.sql(f"{stored} order by parent_position") == [(each,) for each in later]
+
+
+def test_an_inner_value_that_only_postgres_can_refuse_rejects_its_parent(pg):
+    create(pg, "id int, note text")
+    pg.sql("create table serials (parent_id int, parent_position int, position int, value inet)")
+    pg.load(phones(["10.0.0.1"]), **SERIALS)
+    report = pg.load([*phones(["none"]), {"id": 2, "lines": []}], max_rejects=1, **SERIALS)
+    assert (report.rows_rejected, pg.sql("select host(value) from serials")) == (1, [("10.0.0.1",)])
+
+
+@pytest.mark.parametrize("ids", [[2, 1], [3, 4]])
+def test_a_deferred_reference_to_a_position_does_not_pass_to_another_element(pg, ids):
+    create(pg, "id int unique")
+    pg.sql("""create table refunds (parent_id int, position int, foreign key (parent_id, position)
+                  references l (parent_id, position) deferrable initially deferred)""")
+    pg.load(orders([1, 2]), **MERGE)
+    pg.sql("insert into refunds values (1, 1)")
+    assert "refunds" in pg.refusal(orders(ids), **MERGE)
+    pg.load(orders([1, 5]), **MERGE)
+    assert pg.sql("select id from refunds natural join l") == [(1,)]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_rejects": 1}])
+def test_an_element_keeps_its_row_when_it_leaves_a_parent_that_goes_missing(pg, options):
+    create(pg, "id int primary key, note text")
+    pg.sql("create table refunds (line int references l on delete cascade)")
+    pg.load(orders([1], [2, 3], [4]), **MERGE)
+    pg.sql("update l set note = id; insert into refunds values (2), (3)")
+    report = pg.load(orders([2, 1]), delete_missing=True, **MERGE, **options)
+    assert lines(pg, "parent_id, id, note") == [(1, 2, "2"), (1, 1, "1")]
+    assert (pg.sql("table t"), pg.sql("table refunds")) == ([(1,)], [(2,)])
+    assert (report.rows_deleted, report.children[0].rows_deleted) == (2, 2)
+
+
+def test_an_inner_element_keeps_its_row_when_it_leaves_a_parent_that_goes_missing(pg):
+    create(pg, "id int")
+    pg.sql("""create table serials (
+        parent_id int, parent_position int, position int, value text primary key, note text,
+        foreign key (parent_id, parent_position) references l (parent_id, position))""")
+    pg.load(phones("ab"), **SERIALS)
+    pg.sql("update serials set note = value")
+    report = pg.load([phones("b")[0] | {"id": 2}], delete_missing=True, **SERIALS)
+    assert pg.sql("select parent_id, note from serials") == [(2, "b")]
+    assert [each.rows_deleted for each in (report, *report.children)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("referrer", ["", "create table r (id int references l (id))"])
+def test_elements_may_pass_on_their_place_in_a_partial_unique_index(pg, referrer):
+    create(pg, "id int unique, main bool")
+    pg.sql(f"create unique index on l (parent_id) where main; {referrer}")
+    for main in (1, 2, 1):
+        elements = [{"id": n, "main": n == main} for n in (1, 2)]
+        (child,) = pg.load([{"id": 1, "lines": elements}], **MERGE).children
+        assert pg.sql("select id from l where main") == [(main,)]
+    assert child.rows_updated == 2
+
+
+def test_a_check_that_leaves_no_spare_position_is_named(pg):
+    create(pg, "id int unique, constraint at_most_two check (position <= 2)")
+    pg.load(orders([1, 2]), **MERGE)
+    refusal = pg.refusal(orders([2, 1]), **MERGE)
+    assert "at_most_two" in refusal
+    assert "spare position" in refusal
+
+
+@pytest.mark.parametrize(
+    "options", [{"exclude": ["cost", "lines.cost"]}, {"columns": ["id", "lines.id"]}]
+)
+def test_a_column_that_is_left_out_keeps_its_stored_values(pg, options):
+    for cost, more in ((5, {}), (6, options)):
+        record = {"id": 1, "cost": cost, "lines": [{"id": 1, "cost": cost}]}
+        pg.file(json.dumps(record).encode(), f"{cost}.ndjson")
+        pg.load(pg.folder / "*.ndjson", **MERGE, **more)
+    assert pg.sql("select t.cost, l.cost from t, l") == [(5, 5)]

@@ -14,8 +14,9 @@ from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import blames_a_row, compose, listed
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.state import LedgerState
-from headrace.postgres.modes.base import ChildLink, Mode
+from headrace.postgres.modes.base import ChildLink, Mode, RowCounts
 from headrace.postgres.modes.child_merge import ChildMerge
+from headrace.postgres.modes.merge import Merge
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
 from headrace.postgres.writer import RefusedRow, TableWriter
@@ -82,6 +83,25 @@ class ChildWriting:
     def need_a_stage(self) -> bool:
         return self._may_have_orphans or self._may_lose_parents
 
+    def read(self, writers: Sequence[TableWriter], most_refused: int) -> list[RefusedRow]:
+        """Let a merge see the staged rows of the tables beneath its own, if it needs to.
+
+        Returns the parents of the rows that Postgres cannot read.
+        """
+        main, children = self._main, writers[1:]
+        merges = [each.mode for each in children if isinstance(each.mode, ChildMerge)]
+        if not any(merge.follows_elements for merge in merges):
+            return []
+        for merge, writer in zip(merges, children, strict=True):
+            merge.rows.staged = writer.staged
+        if isinstance(main, Merge):
+            conditions = (merge.has_a_new_parent(main.key) for merge in merges)
+            main.hands_on_children = list(filter(None, conditions))
+        return self._parents_of([each.unreadable_rows() for each in children], most_refused)
+
+    def delete_former_parents(self) -> RowCounts:
+        return self._main.delete_former_parents() if isinstance(self._main, Merge) else Counter()
+
     def move(
         self, writers: Sequence[TableWriter], of_records: Collection[int], most_refused: int
     ) -> list[RefusedRow]:
@@ -110,7 +130,9 @@ class ChildWriting:
             if self._may_have_orphans:
                 self._delete_orphans(number, parents)
         undo = self._main.transaction.mark()
-        refused = self._move_table_by_table(children, slices, most_refused)
+        # Going table by table is quick, but leaves the good children of a refused parent there.
+        moves = [writer.move(own) for writer, own in zip(children, slices, strict=True)]
+        refused = self._parents_of(moves, most_refused)
         # A child may repeat only a child of a bad parent, so duplicates wait for the next try.
         if surely_bad := [parent for parent in refused if not parent.is_duplicate]:
             return surely_bad
@@ -127,13 +149,12 @@ class ChildWriting:
         )
         return list(islice(in_order, most_refused + 1)) or [min(refused)]
 
-    def _move_table_by_table(
-        self, children: Sequence[TableWriter], slices: Sequence[Slices | None], most_refused: int
+    def _parents_of(
+        self, by_table: Sequence[Iterator[RefusedRow]], most_refused: int
     ) -> list[RefusedRow]:
-        """This is quick, but it leaves in the tables the good children of a refused parent."""
         refused: dict[int, RefusedRow] = {}
-        for path, writer, own in zip(self._paths, children, slices, strict=True):
-            for row in writer.move(own):
+        for path, rows in zip(self._paths, by_table, strict=True):
+            for row in rows:
                 # The first fault counts, since a refused row fails its own children's foreign key.
                 parent = _as_parent(row, path)
                 refused.setdefault(parent.position, parent)
@@ -186,6 +207,9 @@ class ChildWriting:
                 compose(_FORGET_ABSENT_PARENTS, parents=table, table=main.target.sql, equal=equal)
             )
             self._parents_lost = max(self._parents_lost, lost)
+        if isinstance(main, Merge) and main.former_parents:
+            template = "insert into {parents} select null, * from {former}"
+            transaction.queue(compose(template, parents=table, former=main.former_parents.table))
         return Slices(table, in_children)
 
     def _leave_out_others(self, writer: TableWriter, parents: Slices) -> None:

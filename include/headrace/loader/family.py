@@ -1,6 +1,6 @@
 """The tables of one load, and the options that apply to each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -8,10 +8,12 @@ import msgspec
 
 from headrace import dotted_paths
 from headrace.loader.steps.array_keys import ArrayKey
+from headrace.loader.steps.hiding import positions_to_exclude
 from headrace.options import Options
 from headrace.postgres.ledger.state import LedgerState
 from headrace.schema import names
 from headrace.schema.nesting import hints_for
+from headrace.schema.selection import stored_column
 from headrace.schema.table import JSONS
 from headrace.table_hints import TableHints
 
@@ -47,6 +49,17 @@ class FamilyMember:
         spelled_out = (name for name in self.own_arrays if name not in options.rename.values())
         child_arrays = {tuple(name.split(".")) for name in spelled_out}
         return hints_for(self.state.definition(), options, child_arrays)
+
+    def not_left_out(self, columns: Collection[str]) -> list[str]:
+        """A load says nothing about the stored columns that `columns` or `exclude` leaves out."""
+        options, loaded = self.options, self.state.metadata.headers
+        headers, filled = list(map(names.header_of, loaded)), list(loaded.values())
+        excluded = {n for e in options.exclude for n in positions_to_exclude(e, headers, options)}
+        left_out = set(filled) - {name for n, name in enumerate(filled) if n not in excluded}
+        if options.columns:
+            chosen = {stored_column(self.state.definition(), name) for name in options.columns}
+            left_out |= set(columns) - chosen
+        return [name for name in columns if name not in left_out]
 
     def former_columns(self, path: str) -> list[str]:
         """The columns that held an array before it had a table, under any spelling of its key."""

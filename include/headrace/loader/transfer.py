@@ -34,7 +34,6 @@ from headrace.postgres.modes.replace_differences import NeedsPlainReplace
 from headrace.postgres.query import MaterialisedQuery
 from headrace.postgres.writer import RefusedRow, Route
 from headrace.progress import Progress
-from headrace.schema import selection
 from headrace.schema.table import ColumnType
 from headrace.scratch import Spool
 from headrace.table_hints import TableHints
@@ -120,16 +119,12 @@ class _Tries:
 
     def _cleared_columns(self, member: FamilyMember) -> list[str]:
         """The columns that a record sets to NULL when it lacks their keys."""
-        loaded = member.state.metadata.headers
-        if member.parent is not None:
-            return list(dict.fromkeys(loaded.values()))  # An element replaces its row whole.
+        # An element replaces its row whole, whichever source filled it.
+        loaded = member.state.metadata.headers.values()
+        filled = self._filled_before if member.parent is None else loaded
         # An array that now has a table of its own must not linger in the column that it once had.
         arrays = chain.from_iterable(map(member.former_columns, member.own_arrays))
-        filled = self._filled_before
-        if chosen := member.options.columns:  # Such a load says nothing about other columns.
-            stored = {selection.stored_column(member.state.definition(), name) for name in chosen}
-            filled = [name for name in filled if name in stored]
-        return [*filled, *arrays]
+        return list(dict.fromkeys([*member.not_left_out(filled), *arrays]))
 
     def _spare_absent_arrays(self, tally: Tally) -> None:
         """If no record has an array, the elements that its former column holds must stay there."""
@@ -246,11 +241,15 @@ class _Tries:
 
     def _move(self, writing: Writing, tally: Tally, groups: Groups) -> None:
         rejects = tally.rejects
+        self._restart_without(writing.read_children(int(rejects.room(tally.rows_read))))
         for bad in located(writing.move(int(rejects.room(tally.rows_read))), groups):
             rejects.add(bad)
         rejects.check(tally.rows_read)
         of_records = {n for n in range(1, len(self._members)) if self._records_have_array(n, tally)}
-        if refused := writing.move_children(of_records, int(rejects.room(tally.rows_read))):
+        self._restart_without(writing.move_children(of_records, int(rejects.room(tally.rows_read))))
+
+    def _restart_without(self, refused: list[RefusedRow]) -> None:
+        if refused:
             # A later duplicate may have repeated only a child that is now left out.
             first = min(refused).position
             known = self._refused_parents.values()

@@ -37,7 +37,7 @@ ChooseSlices = Callable[[Mapping[str, set[SliceName]]], SliceChoice]
 
 
 class Writing:
-    """Making it prepares the tables. `send`, `move`, `move_children` and `validate` follow."""
+    """Making it prepares the tables. Its public methods are then called in their order."""
 
     def __init__(
         self,
@@ -119,6 +119,10 @@ class Writing:
             self._slices = Slices.of_query(transaction, staged.query, within)
         self._slice_sizes = guards.slice_sizes(mode, self._slices)
 
+    def read_children(self, most_refused: int) -> list[RefusedRow]:
+        """Returns the parents of rows that Postgres cannot read, after which the try is void."""
+        return self._children.read(self.writers, most_refused)
+
     def move(self, most_refused: int) -> list[RefusedRow]:
         """Move the main table's staged rows, and stop once Postgres has refused too many."""
         return sorted(islice(self.writers[0].move(self._slices), most_refused + 1))
@@ -129,6 +133,7 @@ class Writing:
 
     def validate(self, rows_read: int, rejected: int) -> list[TableResult]:
         main, *children = [writer.finish() for writer in self.writers]
+        main.counts.update(self._children.delete_former_parents())
         for link, child in zip(self._mode.children, children, strict=True):
             with_parents = sum(each.counts.pop(link.count_name, 0) for each in (main, *children))
             child.counts["rows_deleted"] += with_parents + self._children.deleted[link.count_name]

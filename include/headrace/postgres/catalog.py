@@ -70,6 +70,9 @@ _FACTS = f"""
                     and indpred is null and indexprs is null
               order by not indisprimary, indexrelid
         ) as unique_keys,
+        array(select pg_get_expr(indpred, indrelid) from pg_index
+              where indrelid = c.oid and indisunique and indpred is not null
+        ) as partial_unique_predicates,
         (select coalesce(json_object_agg(referrer::regclass, referrer::bigint), '{{{{}}}}')
          from (select distinct coalesce(pg_partition_root(conrelid)::oid, conrelid)
                from pg_constraint
@@ -140,6 +143,7 @@ class TableFacts(msgspec.Struct, kw_only=True):
     has_unvalidated_constraints: bool = False  # Stored rows may break them.
     has_unique_index: bool = False
     unique_keys: list[list[str]] = []  # The primary key comes first.
+    partial_unique_predicates: list[str] = []  # As SQL.
     referenced_by: dict[str, int] = {}  # The name and oid of each table with a foreign key to it.
     refers_to_itself: bool = False
     sequences: list[OwnedSequence] = []

@@ -158,6 +158,11 @@ class TableWriter:
         """For rows that the caller has taken out of the stage."""
         self._counts["rows_superseded"] += rows
 
+    def unreadable_rows(self) -> Iterator[RefusedRow]:
+        """The staged rows with a value that Postgres cannot read, if the route can tell them."""
+        for rows in self._staged if self._route is Route.ISOLATE_BAD_ROWS else ():
+            yield from self._in_halves(rows, [], self._read)
+
     def move(self, slices: Slices | None = None) -> Iterator[RefusedRow]:
         """Move the staged rows into the table, except those that this yields."""
         transaction, mode = self._transaction, self.mode
@@ -174,8 +179,6 @@ class TableWriter:
         checks = prechecks.for_rounding(self._plan)
         if self._route is Route.ISOLATE_BAD_ROWS:
             checks += mode.constraint_checks()
-            for rows in self._staged if mode.reads_before_writing else ():
-                yield from self._in_halves(rows, [], self._read)
         needs_parts = checks or self._route is Route.ISOLATE_BAD_ROWS or mode.may_write_in_vain
         if len(self._staged) == 1 and not needs_parts:
             self._counts.update(mode.write_all(self._staged[0], slices))

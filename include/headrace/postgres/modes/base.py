@@ -110,11 +110,6 @@ class Mode(ABC):
         """The checks that find rows which the table would refuse in this mode."""
         return prechecks.for_constraints(self.transaction, self.target, self.plan, unique_keys=True)
 
-    @property
-    def reads_before_writing(self) -> bool:
-        """Whether the next method reads staged values, and so needs ones that Postgres can read."""
-        return False
-
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
         """Do what needs a view of all the staged rows. Deletions must stay within `slices`."""
         return Counter()

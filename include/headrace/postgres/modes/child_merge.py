@@ -1,7 +1,8 @@
 """Merge a child table, after moving each stored row to the place that its element has now.
 
 A place is a parent and a position. An element is known by a unique key of the table, and without
-one by all its values. A table in which nobody could tell one row from another is merged by place.
+one by all its values, and then by its inner arrays. A table in which nobody could tell one row from
+another is merged by place.
 """
 
 from collections import Counter
@@ -9,13 +10,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import psycopg
 from psycopg import sql
 
 from headrace.errors import Refused, quoted
-from headrace.postgres import comparison
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.modes.base import ChildLink, Destination, RowCounts
 from headrace.postgres.modes.child_rows import ChildRows, equal_rows
+from headrace.postgres.modes.inner_arrays import INNER, InnerArrays
 from headrace.postgres.modes.merge import Merge
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
@@ -27,10 +29,11 @@ _FIND_DISPLACED = """
     create temporary table {old} on commit drop as
     select {stored_place}, {position}, null::int8 as "headrace#to", {stored_facts},
            {holds_more} as "headrace#holds", {lends} as "headrace#lends"
-    from (select * from {table} t where {in_slices}) t full join {rows} s on {equal}
+    from (select * from {table} t {with_stored_inner} where {in_slices}) t
+    full join (select * from {rows} s {with_staged_inner}) s on {equal}
     where ({equal} and {is_same}) is not true;
     create temporary table {new} on commit drop as
-    select {key}, {position}, {staged_facts} from {rows} s
+    select {key}, {position}, {staged_facts} from (select * from {rows} s {with_staged_inner}) s
     where {position} in (select {position} from {old});
     delete from {old} where {first_key} is null;
     analyze {old}, {new}
@@ -107,12 +110,32 @@ class ChildMerge(Merge):
         return ChildRows(self)
 
     @property
-    def reads_before_writing(self) -> bool:
+    def follows_elements(self) -> bool:
+        """Whether it matters which row an element gets."""
         family = (self, *self.descendants)
         return self.target.facts.has_pages and any(m.rows.are_more_than_values for m in family)
 
+    def has_a_new_parent(self, main_key: list[str]) -> sql.Composed | None:
+        """The condition that a child of the main table's row `t` is in use, and is staged."""
+        own_key, identity, staged = self.options.within, self.rows.identity, self.rows.staged
+        if not (staged and self.follows_elements and identity) or {*own_key} <= {*identity}:
+            return None
+        holds_more, lends = self._uses("c")
+        return compose(
+            """exists (select from {table} c join {rows} s on {same_element}
+                       where {is_its_child} and ({holds_more} or {lends}))""",
+            table=self.target.sql,
+            rows=staged.query,
+            same_element=equal_rows("c", identity, "s", identity),
+            is_its_child=equal_rows("c", own_key, "t", main_key),
+            holds_more=holds_more,
+            lends=lends,
+        )
+
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
-        if not (staged and slices and self.reads_before_writing):
+        for mode in (self, *self.descendants) if slices and self.follows_elements else ():
+            mode.rows.check_references_at_once()
+        if not (staged and slices and self.follows_elements):
             return super().before_writing(staged, slices)
         self._block_writers()
         parts = self._parts(staged, slices)
@@ -138,13 +161,9 @@ class ChildMerge(Merge):
         return [name for name in self.rows.identity if name not in self.key]
 
     @property
-    def _values(self) -> list[str]:
-        """A column that this load adds says nothing about which stored row an element has."""
-        return [name for name in self.plan.columns if name not in (*self.key, *self.plan.added)]
-
-    @property
     def _unique_values(self) -> list[str]:
-        return [n for n in self._values if any(n in key for key in self.target.facts.unique_keys)]
+        keys = self.target.facts.unique_keys
+        return [name for name in self.rows.values if any(name in key for key in keys)]
 
     def _parts(self, staged: RowRange, slices: Slices) -> Parts:
         old, key = self.transaction.temporary_name("old"), self.key
@@ -177,65 +196,82 @@ class ChildMerge(Merge):
         template = "num_nulls({identity}) = 0" if self._identity else "false"
         return compose(template, identity=_of(row, self._identity))
 
-    def _digest(self, row: str, names: Iterable[str]) -> sql.Composed:
-        return comparison.digest(self.target, row, [self.plan.columns[name] for name in names])
-
     def _element(self, row: str) -> sql.Composed:
         return compose(
             "case when {is_identified} then {by_identity} else {by_values} end",
             is_identified=self._is_identified(row),
-            by_identity=self._digest(row, self._identity),
-            by_values=self._digest(row, self._values),
+            by_identity=self.rows.digest(row, self._identity),
+            by_values=self.rows.digest(row, self.rows.values),
         )
 
     def _facts(self, row: str) -> sql.Composed:
         return compose(
             """{element} as "headrace#element", {is_identified} as "headrace#identified",
-               {unique} as "headrace#unique" """,
+               {unique} as "headrace#unique", {inner} as "headrace#inner" """,
+            inner=self._inner.digest(row),
             element=self._element(row),
             is_identified=self._is_identified(row),
-            unique=self._digest(row, self._unique_values),
+            unique=self.rows.digest(row, self._unique_values),
         )
+
+    @property
+    def _inner(self) -> InnerArrays:
+        stored = self.target.definition.columns
+        if self._identity and all(stored[name].not_null for name in self._identity):
+            return InnerArrays(self.key, [])
+        return InnerArrays(self.key, [mode.rows for mode in self.descendants if mode.rows.staged])
 
     def _differs_in(self, names: Iterable[str]) -> sql.Composed:
         return self._differs({name: sql.Identifier("s", name) for name in names})
 
     def _find_displaced(self, parts: Parts) -> None:
         is_same = compose(
-            "case when {is_identified} then not {unique_values} else not {values} end",
+            """case when {is_identified} then not {unique_values}
+                    else not {values} and {stored_inner} = {staged_inner} end""",
             is_identified=self._is_identified("t"),
             unique_values=self._differs_in(self._unique_values),
-            values=self._differs_in(self._values),
+            values=self._differs_in(self.rows.values),
+            stored_inner=self._inner.digest("t"),
+            staged_inner=self._inner.digest("s"),
         )
-        holds_more: list[sql.Composable] = [self.rows.holds_more("t")]
-        lends: list[sql.Composable] = [sql.SQL("false")]
-        for link, mode in zip(self.children, self.descendants, strict=True):
-            beneath = compose(
-                "exists (select from {table} d where {equal} and {holds_more})",
-                table=link.target.sql,
-                equal=equal_rows("d", link.parent_columns, "t", self.key),
-                holds_more=mode.rows.holds_more("d"),
-            )
-            # A row that is known wherever it is does not depend on which element is above it.
-            is_free = mode.rows.identity and link.parent_columns[-1] not in mode.rows.identity
-            (lends if is_free else holds_more).append(beneath)
+        holds_more, lends = self._uses("t")
         self.transaction.queue(
             compose(
                 _FIND_DISPLACED,
                 stored_facts=self._facts("t"),
                 staged_facts=self._facts("s"),
-                holds_more=listed(holds_more, " or "),
-                lends=listed(lends, " or "),
+                with_stored_inner=self._inner.join(stored_in=parts["in_slices"]),
+                with_staged_inner=self._inner.join(),
+                holds_more=holds_more,
+                lends=lends,
                 is_same=is_same,
                 first_key=sql.Identifier(self.key[0]),
                 **parts,
             )
         )
 
+    def _uses(self, row: str) -> tuple[sql.Composable, sql.Composable]:
+        """The conditions that a stored row holds more than its values, and that it lends."""
+        holds_more: list[sql.Composable] = [self.rows.holds_more(row)]
+        lends: list[sql.Composable] = [sql.SQL("false")]
+        for link, mode in zip(self.children, self.descendants, strict=True):
+            beneath = compose(
+                "exists (select from {table} d where {equal} and {holds_more})",
+                table=link.target.sql,
+                equal=equal_rows("d", link.parent_columns, row, self.key),
+                holds_more=mode.rows.holds_more("d"),
+            )
+            # A row that is known wherever it is does not depend on which element is above it.
+            is_free = mode.rows.identity and link.parent_columns[-1] not in mode.rows.identity
+            (lends if is_free else holds_more).append(beneath)
+        return listed(holds_more, " or "), listed(lends, " or ")
+
     def _pair(self, parts: Parts) -> None:
         """First within each parent, and then across parents as far as the identity reaches."""
         parent = self.key[:-1]
         passes = [(parent, "true")]
+        if self._inner.tables:
+            passes.insert(0, ([*parent, INNER], 'not t."headrace#identified"'))
         if self._identity and (reach := [n for n in parent if n in self.rows.identity]) != parent:
             passes.append((reach, 't."headrace#identified"'))
         for columns, applies in passes:
@@ -273,7 +309,15 @@ class ChildMerge(Merge):
             self._delete_lenders = compose(template, moves=moves, it=is_at_spare, **parts)
         differs = self._differs(self._new_values(staged))
         count = compose(_COUNT_ONLY_MOVED, moves=moves, differs=differs, **parts)
-        return int(self.transaction.rows(count)[0][0])
+        try:
+            return int(self.transaction.rows(count)[0][0])
+        except psycopg.errors.CheckViolation as error:
+            raise Refused(
+                f"A row of {self.target} cannot move with its element, since that would break "
+                f"the check {quoted(str(error.diag.constraint_name))}.",
+                "Such a row first goes to a spare position after the last, so a check must allow "
+                "positions up to twice the length of the array.",
+            ) from None
 
     def _with_descendants(
         self, moves: sql.Composable, start: list[str], end: list[str], is_its_row: sql.Composable
@@ -305,7 +349,7 @@ class ChildMerge(Merge):
         return Refused(
             f"The element at ({', '.join(self.key)}) = ({place}) in {self.target} has either "
             "changed or given way to another. That matters, since its row or one beneath it is "
-            "referred to, or has a value that no load wrote.",
+            "referred to, or has a value that this load does not write.",
             f"{advice} If the element is gone, you may delete its row instead.",
         )
 

@@ -1,31 +1,37 @@
 """What identifies the rows of a child table, and what they hold that no load could write again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from psycopg import sql
 
+from headrace.postgres import comparison
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.modes.base import Mode
+from headrace.postgres.stage import RowRange
 
 _REFERENCES = """
     select conrelid::regclass::text,
            has_table_privilege(conrelid, 'select') and not row_security_active(conrelid),
+           case when condeferred then format('%s.%I', connamespace::regnamespace, conname) end,
+           conrelid = confrelid,
            array_agg(theirs.attname::text), array_agg(ours.attname::text)
     from pg_constraint c, unnest(conkey, confkey) numbers (referring, referred),
          pg_attribute theirs, pg_attribute ours
     where confrelid = {oid}::oid and conparentid = 0 and conrelid <> all({children}::oid[])
           and (theirs.attrelid, theirs.attnum) = (conrelid, referring)
           and (ours.attrelid, ours.attnum) = (confrelid, referred)
-    group by c.oid, conrelid
+    group by c.oid
 """
 
 
 class _Reference(NamedTuple):
     table: str
     is_readable: bool
+    name_if_deferred: str | None
+    is_from_itself: bool
     columns: list[str]
     referred: list[str]
 
@@ -33,6 +39,16 @@ class _Reference(NamedTuple):
 @dataclass
 class ChildRows:
     mode: Mode
+    staged: RowRange | None = None  # For the tables above, which are merged first.
+
+    @property
+    def values(self) -> list[str]:
+        """A column that this load adds says nothing about which stored row an element has."""
+        plan = self.mode.plan
+        return [name for name in plan.columns if name not in (*plan.key, *plan.added)]
+
+    def digest(self, row: str, names: Iterable[str]) -> sql.Composed:
+        return comparison.digest(self.mode.target, row, [self.mode.plan.columns[n] for n in names])
 
     @property
     def are_more_than_values(self) -> bool:
@@ -45,6 +61,16 @@ class ChildRows:
         keys = self._identifying_keys
         referred = [set(each.referred) for each in self._references] if len(keys) > 1 else []
         return min(keys, key=lambda key: set(key) not in referred, default=[])
+
+    def check_references_at_once(self) -> None:
+        """By the commit, a deferred foreign key to a position would find another element there."""
+        plan = self.mode.plan
+        positions = set(plan.key) - set(self.mode.options.within)
+        for each in self._references:
+            is_loaded = each.is_from_itself and set(each.columns) <= plan.columns.keys()
+            if each.name_if_deferred and positions.intersection(each.referred) and not is_loaded:
+                template = "set constraints {name} immediate"
+                self.mode.transaction.queue(compose(template, name=sql.SQL(each.name_if_deferred)))
 
     def holds_more(self, row: str) -> sql.Composed:
         """The condition that a row is referred to, or has a value that somebody else put there."""

@@ -1,7 +1,8 @@
 """Insert the rows whose key is new, and update those that differ."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from psycopg import sql
@@ -26,7 +27,7 @@ _CARRY_VALUES_FORWARD = """
 _FIND_CHANGES = """
     create temporary table {changes} on commit drop as
     select s.*, {first_key} is null as "headrace#new", {is_older} as "headrace#older",
-           {address} as "headrace#stored"
+           {address} as "headrace#stored", {is_indexed} as "headrace#indexed"
     from {rows} s {side} join {table} t on {equal}
     where {first_key} is null or {position} is null or {differs} or {deletes}
     order by "headrace#stored";
@@ -51,7 +52,13 @@ _FETCH_BY_ADDRESS = "set local enable_hashjoin = off; set local enable_mergejoin
 _JOIN_AS_USUAL = "set local enable_hashjoin to default; set local enable_mergejoin to default"
 
 
+@dataclass
 class Merge(KeyedMode):
+    # Each is a condition that a child of the stored row `t` now belongs to another parent.
+    hands_on_children: Sequence[sql.Composable] = field(default=(), init=False)
+    # Such a row, if it is missing, is deleted only once its children have moved.
+    former_parents: Slices | None = field(default=None, init=False)
+
     def can_copy(self) -> bool:
         """With no rows to join, a merge is a plain COPY, as long as no key turns out to repeat."""
         target, facts = self.target, self.target.facts
@@ -72,15 +79,28 @@ class Merge(KeyedMode):
         self._block_writers()
         if not self.options.delete_missing:
             return Counter()
-        return self._delete(self._is_missing(staged, slices))
+        is_missing = self._is_missing(staged, slices)
+        if self.hands_on_children:
+            rows = compose(
+                "(select * from {table} t where {is_missing} and ({hands_on}))",
+                table=self.target.sql,
+                is_missing=is_missing,
+                hands_on=listed(self.hands_on_children, " or "),
+            )
+            self.former_parents = Slices.of_query(self.transaction, rows, self.key)
+            is_missing += compose(" and not {it}", it=self.former_parents.hold_the_row)
+        return self._delete(is_missing)
+
+    def delete_former_parents(self) -> RowCounts:
+        return self._delete(self.former_parents.hold_the_row) if self.former_parents else Counter()
 
     def write(self, rows: RowRange) -> RowCounts:
         return self._merge(rows, deletes_missing=False)
 
     def write_all(self, rows: RowRange, slices: Slices | None) -> RowCounts:
         """The join that finds the changed rows can find the missing ones too."""
-        options = self.options
-        if options.delete_missing and not options.within and self.target.rows_stay_in_place:
+        deletes_all = not (self.options.within or self.hands_on_children)
+        if self.options.delete_missing and deletes_all and self.target.rows_stay_in_place:
             self._block_writers()
             return self._merge(rows, deletes_missing=True)
         return super().write_all(rows, slices)
@@ -112,6 +132,8 @@ class Merge(KeyedMode):
 
     def _find_changes(self, rows: RowRange, with_missing: bool) -> sql.Identifier:
         changes = self.transaction.temporary_name("changes")
+        predicates = self.target.facts.partial_unique_predicates
+        is_indexed = "exists (select from (select t.*) t where {any})" if predicates else "false"
         statement = compose(
             _FIND_CHANGES,
             changes=changes,
@@ -119,6 +141,7 @@ class Merge(KeyedMode):
             side=sql.SQL("full" if with_missing else "left"),
             table=self.target.sql,
             address=sql.SQL("t.ctid" if self.target.rows_stay_in_place else "null::tid"),
+            is_indexed=compose(is_indexed, any=listed(map(sql.SQL, predicates), " or ")),
             position=POSITION,
             key=listed(self.key),
             first_key=sql.Identifier("t", self.key[0]),
@@ -133,6 +156,16 @@ class Merge(KeyedMode):
     def _update(self, rows: RowRange, changes: sql.Identifier) -> int:
         if not (values := self._new_values(rows)):
             return 0
+        # Postgres checks an index row by row, so a row must leave a partial unique one before
+        # another takes its place there, as when a customer has a new default address.
+        turns = ["true"]
+        if self.target.facts.partial_unique_predicates:
+            turns = ['"headrace#indexed"', 'not "headrace#indexed"']
+        return sum(self._update_where(sql.SQL(turn), values, changes) for turn in turns)
+
+    def _update_where(
+        self, applies: sql.Composable, values: Mapping[str, sql.Composable], changes: sql.Identifier
+    ) -> int:
         by_address = self.target.rows_stay_in_place
         is_its_row = compose(
             't.ctid = "headrace#stored" and {position} is not null'
@@ -148,7 +181,7 @@ class Merge(KeyedMode):
             names=listed(values),
             values=listed(values.values()),
             changes=changes,
-            is_its_row=is_its_row,
+            is_its_row=listed([is_its_row, applies], " and "),
         )
         if by_address:
             self.transaction.queue(_FETCH_BY_ADDRESS)
