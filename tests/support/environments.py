@@ -16,7 +16,8 @@ UV = Path(sys.executable).parent / "uv"
 def new_environment(folder, *requirements):
     """Install the requirements in a new environment, and return the folder of its programs."""
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder], check=True)
-    install = [UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder]
+    # The checks import little of Airflow and its libraries, so nothing is compiled ahead.
+    install = [UV, "pip", "install", "--quiet", "--python", folder]
     subprocess.run([*install, *requirements], cwd=ROOT, check=True)
     return folder / "bin"
 
