@@ -23,6 +23,17 @@ jobs:
       - run: make setup PYTHON=python
       - run: bash .ci/run
 
+  environments:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: make setup PYTHON=python
+      - run: make test-init test-postgres POSTGRES_VERSIONS=18
+
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
