@@ -209,6 +209,62 @@ def test_an_element_keeps_its_row_when_it_leaves_a_parent_that_goes_missing(pg, 
     assert (report.rows_deleted, report.children[0].rows_deleted) == (2, 2)
 
 
+FEED = MERGE | {"deleted_when": {"op": "D"}, "exclude": ["op"]}
+
+
+def change(order, time, *ids):
+    """Without any lines, it deletes the order."""
+    return {"id": order, "at": time, "op": "U" if ids else "D", "lines": [{"id": n} for n in ids]}
+
+
+@pytest.mark.parametrize("options", [{}, {"max_rejects": 1}, {"newest": "at"}])
+@pytest.mark.parametrize("files", [False, True])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [change(2, 1), change(1, 2, 2, 1)],
+        [change(1, 1, 2, 1), change(2, 2)],
+        [change(2, 1, 3), change(1, 2, 2, 1), change(2, 3), change(2, 4)],
+    ],
+)
+def test_an_element_keeps_its_row_when_it_leaves_a_deleted_parent(pg, changes, files, options):
+    create(pg, "id int primary key, note text")
+    pg.sql(
+        "alter table t add at int; create table refunds (line int references l on delete cascade)"
+    )
+    pg.load([change(1, 0, 1), change(2, 0, 2, 3)], **FEED, **options)
+    pg.sql("update l set note = id; insert into refunds values (2), (3)")
+    for number, record in enumerate(changes):
+        pg.file(json.dumps(record | {f"only_{number}": 1}).encode(), f"{number}.ndjson")
+    report = pg.load(pg.folder / "*.ndjson" if files else changes, **FEED, **options)
+    assert lines(pg, "parent_id, id, note") == [(1, 2, "2"), (1, 1, "1")]
+    assert (pg.sql("select id from t"), pg.sql("table refunds")) == ([(1,)], [(2,)])
+    assert (report.rows_deleted, report.children[0].rows_deleted) == (1, 1)
+
+
+@pytest.mark.parametrize("header", ["id,at,op,lines", "id,at,op,lines,more"])
+def test_a_parent_that_is_deleted_and_written_again_stays_although_its_child_moves(pg, header):
+    create(pg, "id int primary key, note text")
+    pg.sql("alter table t add at int, add own text")
+    pg.load([change(1, 0, 1), change(2, 0, 2)], **FEED)
+    pg.sql("update l set note = id; update t set own = 'x'")
+    pg.file(b'id,at,op,lines\n2,1,D,\n1,1,U,"[{""id"": 2}]"\n', "1.csv")
+    last = '2,2,U,"[{""id"": 5}]"' + ",1" * header.endswith("more")
+    pg.file(f"{header}\n{last}\n".encode(), "2.csv")
+    pg.load(pg.folder / "*.csv", **FEED)
+    assert pg.sql("select id, own from t order by id") == [(1, "x"), (2, None)]
+    assert lines(pg, "parent_id, id") == [(1, 2), (2, 5)]
+
+
+def test_an_outdated_deletion_leaves_a_parent_whose_child_moves(pg):
+    create(pg, "id int primary key, note text")
+    pg.sql("alter table t add at int")
+    pg.load([change(1, 5, 1), change(2, 5, 2, 3)], newest="at", **FEED)
+    pg.sql("update l set note = id")
+    pg.load([change(2, 4), change(2, 6, 3), change(1, 6, 1, 2)], newest="at", **FEED)
+    assert lines(pg, "parent_id, id, note") == [(1, 1, "1"), (1, 2, "2"), (2, 3, "3")]
+
+
 def test_an_inner_element_keeps_its_row_when_it_leaves_a_parent_that_goes_missing(pg):
     create(pg, "id int")
     pg.sql("""create table serials (

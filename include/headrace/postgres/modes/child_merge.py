@@ -116,18 +116,19 @@ class ChildMerge(Merge):
         return self.target.facts.has_pages and any(m.rows.are_more_than_values for m in family)
 
     def has_a_new_parent(self, main_key: list[str]) -> sql.Composed | None:
-        """The condition that a child of the main table's row `t` is in use, and is staged."""
+        """The condition that a child of the main table's row `t` is in use, and has moved."""
         own_key, identity, staged = self.options.within, self.rows.identity, self.rows.staged
         if not (staged and self.follows_elements and identity) or {*own_key} <= {*identity}:
             return None
         holds_more, lends = self._uses("c")
         return compose(
             """exists (select from {table} c join {rows} s on {same_element}
-                       where {is_its_child} and ({holds_more} or {lends}))""",
+                       where {is_its_child} and not ({stays}) and ({holds_more} or {lends}))""",
             table=self.target.sql,
             rows=staged.query,
             same_element=equal_rows("c", identity, "s", identity),
             is_its_child=equal_rows("c", own_key, "t", main_key),
+            stays=equal_rows("s", own_key, "t", main_key),
             holds_more=holds_more,
             lends=lends,
         )
