@@ -187,3 +187,26 @@ def all_versions(changes):
         for change, following in zip(own, [*own[1:], {}], strict=True)
         if change["op"] != "D"
     ]
+
+
+def _states(own, defaults):
+    """The row after each change of one key, where a change sets only the columns that it has."""
+    row = None
+    for change in own:
+        row = None if change["op"] == "D" else (row or defaults) | change
+        yield row
+
+
+def latest_cells(changes, defaults):
+    """`latest_rows` for changes that lack columns."""
+    last = ([*_states(own, defaults)][-1] for own in _by_key_and_time(changes))
+    return [_row_of(row) for row in last if row]
+
+
+def all_versions_of_cells(changes, defaults):
+    """`all_versions` for changes that lack columns."""
+    return all_versions(
+        row or change
+        for own in _by_key_and_time(changes)
+        for change, row in zip(own, _states(own, defaults), strict=True)
+    )

@@ -11,7 +11,7 @@ import json
 import os
 import random
 from collections import Counter
-from itertools import count
+from itertools import count, groupby
 
 import pytest
 
@@ -42,7 +42,7 @@ class Writer:
         elif options["mode"] in ("merge", "history"):
             # A missing column means one thing in CSV and another in JSON, so a pattern has one.
             self.shapes = ["csv"] if seed % 2 else self.shapes[:5]
-        # Changes can come in any order only if each gives all of its row.
+        # Here each change gives all of its row, as a JSON record does.
         self.always = ["qty", "buyer", "buyer_name", "buyer_city", "note"] * ("newest" in options)
 
     def record(self, **given):
@@ -293,6 +293,57 @@ def test_ordered_changes_give_one_table_in_any_order_and_split(pg, table_model, 
         if rng.random() < 0.2:
             sequence.upkeep()
     sequence.check(table_model(changes))
+
+
+def partial_change(rng, at, columns):
+    lines = [{"sku": rng.choice("abc")} for _ in range(rng.randrange(3))]
+    values = {"qty": at, "name": f"n{at}", "state": f"s{at}", "lines": lines}
+    cells = {name: values[name] if rng.random() < 0.8 else None for name in columns}
+    return {"id": rng.randint(1, 3), "at": at, "op": rng.choice("UUUUD"), **cells}
+
+
+def csv_of(changes):
+    cells = ([json.dumps(c) if isinstance(c, list) else c for c in x.values()] for x in changes)
+    csv.writer(out := io.StringIO()).writerows([changes[0].keys(), *cells])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("defaults", [{}, {"state": "new"}], ids=["our table", "own table"])
+@pytest.mark.parametrize(
+    ("table_model", "options"),
+    [
+        (model.latest_cells, {"mode": "merge", **CHANGES}),
+        (model.latest_cells, {"mode": "merge", **CHANGES, **CHILDREN}),
+        (model.all_versions_of_cells, {"mode": "history", **CHANGES}),
+    ],
+    ids=["merge", "merge with children", "history"],
+)
+def test_so_do_changes_that_lack_columns(pg, table_model, options, defaults, seed):
+    sequence = Sequence(pg, seed, options)
+    rng, numbers = sequence.rng, count()
+    if defaults:
+        pg.sql("create table t (id int, at int, qty int, name text, state text default 'new')")
+    names = ["qty", "name", "state", "lines"][: 4 if "children" in options else 3]
+    headers = [rng.sample(names, rng.randint(0, len(names))) for _ in range(rng.randint(2, 4))]
+    changes = [partial_change(rng, at, rng.choice(headers)) for at in range(18)]
+    waiting = rng.sample([*changes, *rng.sample(changes, 4)], 22)  # Some are sent twice.
+    if seed % 2:
+        waiting.sort(key=list)  # Each header then has loads to itself before the next appears.
+    arrived = []
+    while waiting:
+        size = rng.randint(1, 6)
+        part, waiting = waiting[:size], waiting[size:]
+        arrived += part
+        for _, alike in groupby(sorted(part, key=list) if rng.random() < 0.5 else part, list):
+            pg.file(text := csv_of(list(alike)), f"part{next(numbers)}.csv")
+            sequence.log.append(text)
+        # A first load takes an array that no header has for a typing error.
+        may_name_it = len(arrived) > len(part) or any("lines" in change for change in part)
+        sequence.run(pg.folder / "part*", **{} if may_name_it else {"children": {}})
+        sequence.check(table_model(arrived, defaults))
+        if rng.random() < 0.1:
+            sequence.upkeep()
 
 
 @pytest.mark.parametrize("seed", SEEDS)

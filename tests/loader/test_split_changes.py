@@ -31,10 +31,10 @@ def test_a_key_that_is_deleted_and_inserted_starts_afresh(pg, together, newest, 
     assert found == [("Bob", None), ("Ed", "cy@x")]
 
 
-def test_a_deletion_that_is_outdated_when_it_arrives_clears_nothing(pg):
+def test_a_deletion_that_is_outdated_when_it_arrives_clears_only_older_values(pg):
     later = "id,at,op,n\n1,0,D,\n1,2,U,Bob\n2,3,U,Di\n2,2,D,\n2,4,U,Ed\n"
     report = load_files(pg, True, ANN, later, newest="at", **MERGE)
-    assert pg.sql("select n, email from t order by id") == [("Bob", "ann@x"), ("Ed", "cy@x")]
+    assert pg.sql("select n, email from t order by id") == [("Bob", "ann@x"), ("Ed", None)]
     assert (report.rows_updated, report.rows_superseded, report.rows_unchanged) == (2, 3, 0)
 
 

@@ -1,4 +1,4 @@
-"""ledger_format_1.sql is a dump of a database that release 0.1.0 wrote."""
+"""Release 0.1.0 wrote ledger_format_1.sql, and 0.4.0 ledger_format_2.sql."""
 
 import io
 import threading
@@ -17,7 +17,6 @@ from headrace.sources import Stream, locations
 from rest.api_server import Reply
 from support.feeds import ListFeed
 
-FORMAT_1 = Path(__file__).with_name("ledger_format_1.sql").read_text()
 DEFINITION = """
     select table_name, column_name, data_type, is_nullable, is_identity, column_default
     from information_schema.columns where table_schema = 'headrace'
@@ -34,9 +33,17 @@ def stream(name, content):
 JANUARY = stream("january.csv", b"Order No;day;total;later\n1;25/12/2024;0,5;\n2;bad\n")
 
 
+every_format = pytest.mark.parametrize("old_format", [1, 2])
+
+
 @pytest.fixture
-def old(db):
-    db.execute(FORMAT_1)
+def old_format():
+    return 1
+
+
+@pytest.fixture
+def old(db, old_format):
+    db.execute(Path(__file__).with_name(f"ledger_format_{old_format}.sql").read_text())
     return db
 
 
@@ -57,6 +64,19 @@ def test_everything_that_format_1_knew_still_counts(dsn, old):
     assert old.execute("select count(*) from headrace.loads").fetchone() == (6,)
 
 
+@pytest.mark.parametrize("old_format", [2])
+def test_everything_that_format_2_knew_still_counts(dsn, old):
+    assert headrace.load(JANUARY, "t", dsn).status == "skipped"
+    feed = ListFeed([], "updated", cursor_field="at")
+    headrace.load(feed, "fed", dsn, mode="merge", key="id")
+    assert feed.asked == ["2024-12-25"]
+    late = stream("late.csv", b"id,at,name,city\n1,1,Old,Oslo\n2,1,Deleted,Rome\n")
+    headrace.load(late, "people", dsn, mode="merge", key="id", newest="at")
+    assert old.execute("select id, name, city from people").fetchall() == [(1, "Ann", "Oslo")]
+    assert old.execute("select load_id, record from headrace.rejects").fetchall() == [(1, "2;bad")]
+
+
+@every_format
 def test_a_migrated_ledger_is_like_a_new_one(dsn, old):
     headrace.load(JANUARY, "t", dsn)
     migrated = old.execute(DEFINITION).fetchall()
@@ -81,6 +101,7 @@ def test_an_address_that_format_1_knew_without_a_parameter_stays_known(dsn, old,
     assert headrace.load(url, "t", dsn).status == "skipped"
 
 
+@every_format
 def test_several_loads_migrate_at_once_under_a_publication(dsn, old):
     old.execute("create publication everything for all tables")
     together = threading.Barrier(6)
@@ -91,16 +112,18 @@ def test_several_loads_migrate_at_once_under_a_publication(dsn, old):
 
     with ThreadPoolExecutor(6) as pool:
         assert [report.status for report in pool.map(load, range(6))] == ["loaded", "skipped"] * 3
-    assert version(old) == 2
+    assert version(old) == 3
 
 
-def test_a_dry_run_and_history_leave_format_1_as_it_is(dsn, old):
+@every_format
+def test_a_dry_run_and_history_leave_the_format_as_it_is(dsn, old, old_format):
     assert headrace.load(JANUARY, "t", dsn, dry_run=True).status == "skipped"
     assert "january.csv" in CliRunner().invoke(main, ["history", "--to", dsn]).output
-    assert version(old) == 1
+    assert version(old) == old_format
 
 
-def test_a_role_that_may_not_migrate_is_told_the_command_and_keeps_its_grants(dsn, old):
+@every_format
+def test_a_role_that_may_not_migrate_is_told_the_command_and_keeps_its_grants(dsn, old, old_format):
     role = f"writer_{uuid.uuid4().hex[:8]}"
     old.execute(f"""create role {role} login password 'sesame'; grant all on t to {role};
                     grant usage on schema headrace to {role};
@@ -109,9 +132,11 @@ def test_a_role_that_may_not_migrate_is_told_the_command_and_keeps_its_grants(ds
     limited = make_conninfo(dsn, user=role, password="sesame")
     with pytest.raises(headrace.Refused, match="headrace migrate"):
         headrace.load(JANUARY, "t", limited)
-    assert version(old) == 1
+    assert version(old) == old_format
     assert CliRunner().invoke(main, ["migrate", "--to", dsn]).exit_code == 0
     assert headrace.load(JANUARY, "t", limited).status == "skipped"
+    rights = "select has_table_privilege(%s, 'headrace.row_columns', 'insert')"
+    assert old.execute(rights, [role]).fetchone() == (True,)
 
 
 def test_a_ledger_that_a_restore_left_with_colliding_numbers(dsn, old):

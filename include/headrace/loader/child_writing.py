@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 import psycopg
+from psycopg import sql
 
 from headrace.errors import Refused
 from headrace.loader.encoding import CHILD_BITS
@@ -18,7 +19,7 @@ from headrace.postgres.modes.base import ChildLink, Mode, RowCounts
 from headrace.postgres.modes.child_merge import ChildMerge
 from headrace.postgres.modes.merge import Merge
 from headrace.postgres.slices import Slices
-from headrace.postgres.stage import POSITION, RowRange, equal_in
+from headrace.postgres.stage import POSITION, equal_in
 from headrace.postgres.writer import RefusedRow, TableWriter
 
 _LIST_PARENTS = """
@@ -49,6 +50,7 @@ class ChildWriting:
         self._paths = [table.member.path for table in tables[1:]]
         # The table of an array within an array follows that of the outer one.
         self._outermost = [_outermost(number, tables) for number in range(1, len(tables))]
+        self._array_names = [tables[number].member.array_name for number in self._outermost]
         options, target = main.options, main.target
         for table, child in zip(tables[1:], modes[1:], strict=False):
             _refuse_another_parent(table.member.state, target)
@@ -121,11 +123,15 @@ class ChildWriting:
                 for rows in main.ranges
                 if self._outermost[number] in (of_records if rows.arrays is None else rows.arrays)
             ]
-            among = ranges if replaces and ranges else main.ranges
-            if (starts := tuple(rows.first for rows in among)) not in listed_parents:
-                listed_parents[starts] = self._written_parents(main.staged, among)
-            parents = listed_parents[starts]
-            slices.append(parents if replaces and ranges else None)
+            late = self._main.late_parents(self._array_names[number])
+            has_slices = replaces and (ranges or late)
+            among = ranges if has_slices else main.ranges
+            choice = (self._outermost[number] if late else 0, *(rows.first for rows in among))
+            if choice not in listed_parents:
+                written = self._main.written_rows(main.staged, among, late)
+                listed_parents[choice] = self._list_parents(written)
+            parents = listed_parents[choice]
+            slices.append(parents if has_slices else None)
             self._leave_out_others(writer, parents)
             if self._may_have_orphans:
                 self._delete_orphans(number, parents)
@@ -191,13 +197,12 @@ class ChildWriting:
                 "Name columns in `key` that the trigger leaves alone.",
             )
 
-    def _written_parents(self, staged: RowRange, among: Sequence[RowRange]) -> Slices:
+    def _list_parents(self, rows: sql.Composable) -> Slices:
         """Each parent's key is a slice of a child table."""
         main, transaction = self._main, self._main.transaction
         key, in_children = main.plan.key, parent_columns(main.plan)
         table = transaction.temporary_name("parents")
         renamed = listed(listed(pair, " as ") for pair in zip(key, in_children, strict=True))
-        rows = main.written_rows(staged, among)
         transaction.queue(
             compose(_LIST_PARENTS, parents=table, position=POSITION, key=renamed, rows=rows)
         )

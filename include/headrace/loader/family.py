@@ -38,6 +38,11 @@ class FamilyMember:
     own_arrays: tuple[str, ...] = ()  # The `array` of each of its children.
 
     @property
+    def array_name(self) -> str:
+        """How the ledger spells the array among a row's columns."""
+        return f"[{self.path}]"
+
+    @property
     def hints(self) -> TableHints:
         """What becomes a child table or is excluded is not flattened, as if `types` said so."""
         types = {} if self.options.types == "text" else self.options.types

@@ -169,6 +169,7 @@ class LoadRun:
         main, *children = loaded.transferred.tables
         replaced = self._source.job.earlier_loads is EarlierLoads.REPLACED
         loaded.update.deleted_keys = loaded.transferred.deleted_keys
+        loaded.update.row_columns = loaded.transferred.row_columns
         StateWriter(state).save(loaded.update, main.plan.metadata, forget_earlier=replaced)
         for child in children:
             writer = StateWriter(child.member.state)

@@ -212,12 +212,14 @@ class TableLoad:
         terms = self.member.state.metadata.deletion_terms
         if mode.deleted_keys and (terms or mode.options.deleted_when):
             terms = mode.deleted_keys.terms
+        column_record = mode.plan.metadata.column_record or self.member.state.metadata.column_record
         metadata = msgspec.structs.replace(
             final.metadata,
             columns=mode.plan.metadata.columns,
             parent=mode.plan.metadata.parent or self.member.state.metadata.parent,
             dated_by=mode.plan.metadata.dated_by,
             deletion_terms=terms,
+            column_record=None if self.options.replaces_table else column_record,
         )
         notes = list(final.notes)
         if counts["rows_unchanged"] and not mode.options.matches_keys:

@@ -14,6 +14,7 @@ import psycopg
 
 from headrace.batch import Batch
 from headrace.errors import Refused, quoted
+from headrace.loader.column_record import SourceColumns
 from headrace.loader.encoding import EncodedGroup, Encoder
 from headrace.loader.family import FamilyMember, members_of
 from headrace.loader.inference import Inference, PlanChanged
@@ -28,12 +29,14 @@ from headrace.loader.writing import ChooseSlices, Writing
 from headrace.options import Options
 from headrace.postgres.connection import blames_a_row
 from headrace.postgres.ledger.deleted_keys import DeletedKeys
+from headrace.postgres.ledger.row_columns import RowColumns
 from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.modes.base import NeedsStaging
 from headrace.postgres.modes.replace_differences import NeedsPlainReplace
 from headrace.postgres.query import MaterialisedQuery
 from headrace.postgres.writer import RefusedRow, Route
 from headrace.progress import Progress
+from headrace.schema.plan import Plan
 from headrace.schema.table import ColumnType
 from headrace.scratch import Spool
 from headrace.table_hints import TableHints
@@ -53,6 +56,7 @@ class Transferred:
     # The columns that this source's JSON records have filled, and its arrays as `[path]`.
     record_columns: list[str] = field(default_factory=list)
     deleted_keys: DeletedKeys | None = None
+    row_columns: RowColumns | None = None
 
 
 @dataclass(frozen=True)
@@ -225,6 +229,7 @@ class _Tries:
         tally.rejects.check(tally.rows_read)
         self._spare_absent_arrays(tally)
         notes = self._notes_on_names(tally)
+        self._compare_columns(writing, tally)
         writing.choose_slices(self._choose_slices, self._sharer.source_numbers or {})
         self._move(writing, tally, groups)
         results = writing.validate(tally.rows_read, tally.rejects.count)
@@ -235,9 +240,17 @@ class _Tries:
             tally.rejects,
             tally.lines_skipped,
             tally.notes + notes,
-            self._record_columns(results[0], tally),
+            self._record_columns(results[0].plan, tally),
             writing.writers[0].mode.deleted_keys,
+            writing.row_columns,
         )
+
+    def _compare_columns(self, writing: Writing, tally: Tally) -> None:
+        if writing.writers[0].mode.options.newest:
+            plan = self._tables[0].planner.plan()
+            of_records = self._record_columns(plan, tally)
+            source = SourceColumns(plan.metadata.headers, of_records, self._filled_before)
+            writing.compare_columns(source)
 
     def _move(self, writing: Writing, tally: Tally, groups: Groups) -> None:
         rejects = tally.rejects
@@ -259,14 +272,14 @@ class _Tries:
 
     def _records_have_array(self, number: int, tally: Tally) -> bool:
         """An array that no record has leaves its table alone, as an absent key does its column."""
-        path = self._members[number].path
-        return number in tally.arrays_of_records or f"[{path}]" in self._filled_before
+        name = self._members[number].array_name
+        return number in tally.arrays_of_records or name in self._filled_before
 
-    def _record_columns(self, main: TableResult, tally: Tally) -> list[str]:
+    def _record_columns(self, main: Plan, tally: Tally) -> list[str]:
         filled = {*self._filled_before}
         for layout in tally.record_layouts:
-            filled |= main.plan.columns.keys() & main.plan.layouts[layout].values()
-            filled |= {f"[{self._members[n].path}]" for n in tally.arrays_of_records}
+            filled |= main.columns.keys() & main.layouts[layout].values()
+            filled |= {self._members[n].array_name for n in tally.arrays_of_records}
         return sorted(filled)
 
     def _notes_on_names(self, tally: Tally) -> list[str]:
@@ -304,6 +317,7 @@ class _Tries:
                     if not query.needs_no_conversion(plan, sources, required):
                         raise NeedsStaging
                     writing.writers[0].use_staged(query.as_staged(mode.target, plan, sources))
+                self._compare_columns(writing, self._new_tally())
                 writing.choose_slices(None, {})
                 if writing.move(most_refused=0):
                     raise NeedsStaging
@@ -315,4 +329,5 @@ class _Tries:
                 raise
             return None
         tally = self._new_tally()
-        return Transferred(results, tally.rejects, notes=self._notes_on_names(tally))
+        notes = self._notes_on_names(tally)
+        return Transferred(results, tally.rejects, notes=notes, row_columns=writing.row_columns)

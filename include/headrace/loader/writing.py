@@ -12,9 +12,12 @@ from headrace.errors import Refused
 from headrace.loader import guards
 from headrace.loader.child_messages import naming_by_path
 from headrace.loader.child_writing import ChildWriting
+from headrace.loader.column_record import ColumnTracker, SourceColumns
 from headrace.loader.encoding import EncodedGroup
 from headrace.loader.table_load import TableLoad, TableResult
 from headrace.postgres import slices
+from headrace.postgres.ledger.row_columns import RowColumns
+from headrace.postgres.modes.keyed import KeyedMode
 from headrace.postgres.slices import SliceName, Slices
 from headrace.postgres.stage import EncodedRows
 from headrace.postgres.writer import RefusedRow, Route, TableWriter, can_copy
@@ -68,6 +71,7 @@ class Writing:
         self._sizes = [0] * len(writers)
         self._slices: Slices | None = None
         self._slice_sizes: guards.SliceSizes = {}
+        self.row_columns: RowColumns | None = None
 
     def send(self, groups: Iterator[EncodedGroup]) -> None:
         """A connection has one COPY at a time, so children wait on disk for their turn."""
@@ -97,6 +101,20 @@ class Writing:
             return math.inf
         round_trips = 2 * len(self.writers)
         return round_trips * self._mode.transaction.round_trip_seconds / _SHARE_FOR_ROUND_TRIPS
+
+    def compare_columns(self, source: SourceColumns) -> None:
+        """Under `newest`, get ready for older rows that have columns which newer ones lacked."""
+        mode, writer = self._mode, self.writers[0]
+        assert isinstance(mode, KeyedMode)
+        members = [table.member for table in self._tables]
+        tracker = ColumnTracker(mode, members, source)
+        given = [tracker.given_by(*header) for header in writer.headers]
+        mode.plan.metadata.column_record, self.row_columns = tracker.record(given)
+        if self.row_columns:
+            writer.label_ranges(tracker.given_by)
+            links = zip(members[1:], mode.children, strict=True)
+            arrays = {member.array_name: link for member, link in links if member.parent == 0}
+            mode.expect_late_rows(self.row_columns, arrays)
 
     def choose_slices(self, choose: ChooseSlices | None, sources: Mapping[str, int]) -> None:
         """Without `choose`, the slices are those that the staged rows lie in."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 from psycopg import sql
+from psycopg.sql import SQL, Composable
 
 from headrace.errors import Refused
 from headrace.postgres import columns
@@ -178,6 +179,19 @@ class TargetTable:
 
     def has_constant_default(self, name: str) -> bool:
         return bool(re.fullmatch(_CONSTANT, self.facts.defaults.get(name) or ""))
+
+    def default_of(self, name: str) -> SQL:
+        """What a new row that lacks the column gets, unless that is an identity."""
+        if not (default := self.facts.defaults.get(name)):
+            return sql.SQL("null")
+        return sql.SQL(f"({default})::{self.definition.columns[name].type.sql}")
+
+    def is_unset(self, row: str, name: str) -> Composable:
+        """The condition that a row has nobody's choice in the column, but only its default."""
+        if name in self.facts.defaults and not self.has_constant_default(name):
+            return sql.SQL("true")  # It is computed, as a serial number or the time is.
+        template = "{value}::text is not distinct from {default}::text"
+        return compose(template, value=sql.Identifier(row, name), default=self.default_of(name))
 
     @property
     def rows_stay_in_place(self) -> bool:

@@ -61,6 +61,8 @@ class RowRange:
     marks: tuple[str, ...] = ()
     has_distinct_keys: bool = False  # False also where that is not known.
     arrays: Arrays = None
+    # The columns and arrays that the rows give, if those of a key's other rows may differ.
+    given: frozenset[str] | None = None
 
     @property
     def deletes(self) -> sql.Composable:

@@ -16,7 +16,7 @@ from headrace.errors import quoted
 from headrace.postgres import comparison, ddl, prechecks, wire
 from headrace.postgres.connection import blames_a_row, compose, explain, listed
 from headrace.postgres.key_hashes import KeyHashes
-from headrace.postgres.modes.base import Destination, Mode, RowCounts
+from headrace.postgres.modes.base import Destination, Mode, NeedsStaging, RowCounts
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, Arrays, EncodedRows, RowRange, Stage
@@ -91,6 +91,7 @@ class TableWriter:
         staged = self._destination is Destination.STAGE
         self._stage = Stage(transaction, target, mode.plan, marks) if staged else None
         self._staged: list[RowRange] = []
+        self.headers: set[tuple[tuple[str, ...], Arrays]] = set()  # Those of the rows sent so far.
         self._bytes_encoded = 0
         self._has_position_index = False
         columns = [mode.plan.columns[name] for name in mode.key]
@@ -138,6 +139,7 @@ class TableWriter:
 
     def send(self, batches: Iterable[EncodedRows]) -> None:
         for (columns, arrays), alike in groupby(batches, attrgetter("columns", "arrays")):
+            self.headers.add((columns, arrays))
             if self._stage:
                 rows = replace(self._stage.copy(columns, alike), arrays=arrays)
                 last = self._staged[-1] if self._staged else None
@@ -152,7 +154,14 @@ class TableWriter:
 
     def use_staged(self, rows: RowRange) -> None:
         """Take rows that the server holds already, in place of `send`."""
+        self.headers.add((tuple(rows.values), rows.arrays))
         self._staged.append(rows)
+
+    def label_ranges(self, given_by: Callable[[Collection[str], Arrays], frozenset[str]]) -> None:
+        """Tell each range what its rows give, which is of use only if they are staged."""
+        if self._destination is not Destination.STAGE:
+            raise NeedsStaging
+        self._staged = [replace(r, given=given_by(r.values, r.arrays)) for r in self._staged]
 
     def count_as_superseded(self, rows: int) -> None:
         """For rows that the caller has taken out of the stage."""

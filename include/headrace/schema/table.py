@@ -99,6 +99,17 @@ class DeletionTerms(msgspec.Struct):
     newest: str
 
 
+class ColumnRecord(msgspec.Struct):
+    """The columns that a table's rows have had under `newest`. An array is spelled `[path]`."""
+
+    key: list[str]  # In the order in which they go into a digest.
+    newest: str
+    columns: list[str] = []  # In the order of the bits in `headrace.row_columns`.
+    # Whenever columns were added: the greatest `newest` that was stored, and the columns till then.
+    earlier: list[tuple[str, list[str]]] = []
+    are_mixed: bool = False  # Some stored row may have lacked one of the columns.
+
+
 class TableMetadata(msgspec.Struct, kw_only=True):
     """Stored as JSON in `headrace.tables`."""
 
@@ -120,6 +131,7 @@ class TableMetadata(msgspec.Struct, kw_only=True):
     parent: tuple[str, str] | None = None  # Of a child table: its parent's schema and name.
     dated_by: str | None = None  # Of a history: its `newest` column, or "" for the loads' times.
     deletion_terms: DeletionTerms | None = None
+    column_record: ColumnRecord | None = None
 
 
 @dataclass

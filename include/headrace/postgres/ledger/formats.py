@@ -12,7 +12,7 @@ from headrace.postgres.connection import Connection
 from headrace.postgres.ledger import contents
 from headrace.postgres.transaction import LoadTransaction
 
-FORMAT = 2
+FORMAT = 3
 
 _LOCK_TIMEOUT_SECONDS = 60
 # A plain query would fail where there is no ledger, and asking first would cost a round trip.
@@ -26,7 +26,8 @@ _VERSION = """
     select nullif(current_setting('headrace.format', true), '')::int
 """
 _LEDGER_NAMES = re.compile(
-    r"\b(?:headrace|format|loads|rejects|tables|files|cursors|source_columns|deleted_keys)\b"
+    r"\b(?:headrace|format|loads|rejects|tables|files|cursors"
+    r"|source_columns|deleted_keys|row_columns)\b"
 )
 
 
@@ -60,14 +61,17 @@ def bring_up_to_date(transaction: LoadTransaction) -> None:
     version = version_of(connection)
     if version is None:
         with _asking_for(connection, "create", "GRANT CREATE ON DATABASE {database} TO {role};"):
-            transaction.run(_script("loads.sql"), _script("state.sql"))
-    elif version == 1:
-        first, rest = _script("from_format_1.sql").split("-- state.sql is run here.")
+            transaction.run(*map(_script, ("loads.sql", "state.sql", "row_columns.sql")))
+    elif version < FORMAT:
+        steps = [_script("row_columns.sql"), _script("from_format_2.sql")]
+        if version == 1:
+            first, rest = _script("from_format_1.sql").split("-- state.sql is run here.")
+            steps = [first, _script("state.sql"), rest, contents.RECORD_FOR_ALL_TABLES, *steps]
         try:
-            transaction.run(first, _script("state.sql"), rest, contents.RECORD_FOR_ALL_TABLES)
+            transaction.run(*steps)
         except psycopg.errors.InsufficientPrivilege:
             raise Refused(
-                "The ledger has format 1, and this role may not migrate it.",
+                f"The ledger has format {version}, and this role may not migrate it.",
                 "Ask the owner of the schema headrace to run: headrace migrate --to DSN",
             ) from None
 

@@ -3,7 +3,7 @@ do $$ begin if to_regnamespace('headrace') is null then create schema headrace; 
 
 -- Every table has a primary key, without which a publication would forbid UPDATE and DELETE.
 create table headrace.format (version integer primary key);
-insert into headrace.format values (2);
+insert into headrace.format values (3);
 
 -- One row per attempt.
 create table headrace.loads (

@@ -6,13 +6,15 @@ from itertools import islice
 from math import ceil
 
 import msgspec
+from psycopg import sql
 
 from headrace.postgres.connection import compose
 from headrace.postgres.ledger import contents
 from headrace.postgres.ledger.contents import EarlierRows
 from headrace.postgres.ledger.formats import using_the_ledger
+from headrace.postgres.ledger.row_columns import RowColumns
 from headrace.postgres.ledger.state import CURSORS_AT_ONCE, LedgerState, LedgerUpdate, LoadedFile
-from headrace.schema.table import TableMetadata
+from headrace.schema.table import ColumnRecord, TableMetadata
 
 _FILE_COLUMNS = (
     "place, location, origin, digest, fingerprint, size, contents, heads, part, attempt, slices"
@@ -63,6 +65,7 @@ class StateWriter:
             template = """insert into headrace.deleted_keys select {table}, * from {new}
                           on conflict do nothing"""
             self._queue(template, new=update.deleted_keys.table)
+        self._save_row_columns(update.row_columns, metadata.column_record)
         if not self._state.record_id or self._state.is_inherited:
             same_name = "(table_schema, table_name) = ({schema}, {name})"
             self._queue(f"delete from headrace.tables where {same_name} and {_IS_DROPPED}")
@@ -93,6 +96,7 @@ class StateWriter:
             ("cursors", "feed, value", "true"),
             ("source_columns", "source, columns", "true"),
             ("deleted_keys", "key_digest, newest", "true"),
+            ("row_columns", "key_digest, newest, columns", "true"),
         ):
             template = f"""insert into headrace.{name} (table_id, {columns})
                            select {{table}}, {columns} from headrace.{name}
@@ -144,15 +148,29 @@ class StateWriter:
                 with using_the_ledger(self._transaction.connection):
                     self._transaction.run()
 
+    def _save_row_columns(self, entries: RowColumns | None, record: ColumnRecord | None) -> None:
+        earlier, are_needed = self._state.metadata.column_record, record and record.are_mixed
+        starts_afresh = entries and entries.record_id is None
+        if earlier and earlier.are_mixed and (starts_afresh or not are_needed):
+            self._queue("delete from headrace.row_columns where table_id = {table}")
+        if entries and are_needed:
+            self._transaction.queue(entries.save(self._table_id))
+
+    @property
+    def _target(self) -> sql.Composed:
+        return compose("{name}::regclass", name=self._state.target.quoted_name)
+
+    @property
+    def _table_id(self) -> sql.Composed:
+        return compose("(select id from headrace.tables where target = {it})", it=self._target)
+
     def _queue(self, template: str, **parts: object) -> None:
         table = self._state.target.definition
-        target = compose("{name}::regclass", name=self._state.target.quoted_name)
-        table_id = compose("(select id from headrace.tables where target = {it})", it=target)
         self._transaction.queue(
             compose(
                 template,
-                target=target,
-                table=table_id,
+                target=self._target,
+                table=self._table_id,
                 schema=table.schema,
                 name=table.name,
                 **parts,

@@ -16,6 +16,7 @@ from headrace.postgres.ledger import contents
 from headrace.postgres.ledger.contents import EarlierRows, TableEvidence
 from headrace.postgres.ledger.deleted_keys import DeletedKeys
 from headrace.postgres.ledger.formats import using_the_ledger
+from headrace.postgres.ledger.row_columns import RowColumns
 from headrace.postgres.transaction import LoadTransaction
 from headrace.schema.table import TableDefinition, TableMetadata
 
@@ -86,6 +87,7 @@ class LedgerUpdate:
     cursors: Iterable[tuple[str, str | None]] = ()  # Keys and values. None forgets one.
     source_columns: Mapping[str, list[str]] = field(default_factory=dict)
     deleted_keys: DeletedKeys | None = None
+    row_columns: RowColumns | None = None
 
     def __iadd__(self, other: Self) -> Self:
         self.files += other.files

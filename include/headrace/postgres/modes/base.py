@@ -134,8 +134,14 @@ class Mode(ABC):
         """A query of such rows' positions, if there are any. All is written again without them."""
         return None
 
-    def written_rows(self, staged: RowRange, among: Sequence[RowRange]) -> sql.Composable:
-        """A subquery of the staged rows whose children count, of those in the ranges `among`."""
+    def late_parents(self, array: str) -> sql.Composable | None:
+        """A query of the late rows that say which elements the array has, if there may be any."""
+        return None
+
+    def written_rows(
+        self, staged: RowRange, among: Sequence[RowRange], late: sql.Composable | None
+    ) -> sql.Composable:
+        """A subquery of the rows whose children count, of the `late` ones and those `among`."""
         return staged.query
 
     def finish(self, destination: Destination) -> list[sql.Composed]:

@@ -223,7 +223,7 @@ class ChildMerge(Merge):
         return InnerArrays(self.key, [mode.rows for mode in self.descendants if mode.rows.staged])
 
     def _differs_in(self, names: Iterable[str]) -> sql.Composed:
-        return self._differs({name: sql.Identifier("s", name) for name in names})
+        return self.differs({name: sql.Identifier("s", name) for name in names})
 
     def _find_displaced(self, parts: Parts) -> None:
         is_same = compose(
@@ -308,7 +308,7 @@ class ChildMerge(Merge):
         if has_lenders:
             template = "delete from {table} t using {moves} s where {it} and {position} is null"
             self._delete_lenders = compose(template, moves=moves, it=is_at_spare, **parts)
-        differs = self._differs(self._new_values(staged))
+        differs = self.differs(self._new_values(staged))
         count = compose(_COUNT_ONLY_MOVED, moves=moves, differs=differs, **parts)
         try:
             return int(self.transaction.rows(count)[0][0])

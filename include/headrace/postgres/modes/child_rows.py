@@ -76,15 +76,7 @@ class ChildRows:
         """The condition that a row is referred to, or has a value that somebody else put there."""
         target = self.mode.target
         conditions: list[sql.Composable] = [sql.SQL("false")]
-        for name in self._own_columns:
-            # A computed default, such as a serial number or the time, is nobody's choice.
-            if name not in target.facts.defaults or target.has_constant_default(name):
-                condition = compose(
-                    "{value}::text is distinct from {default}::text",
-                    value=sql.Identifier(row, name),
-                    default=self._default(name),
-                )
-                conditions.append(condition)
+        conditions += [compose("not {it}", it=target.is_unset(row, n)) for n in self._own_columns]
         for each in self._references:
             condition = compose(
                 "exists (select from {table} r where {equal})" if each.is_readable else "true",
@@ -93,12 +85,6 @@ class ChildRows:
             )
             conditions.append(condition)
         return compose("({any})", any=listed(conditions, " or "))
-
-    def _default(self, name: str) -> sql.SQL:
-        target = self.mode.target
-        default = target.facts.defaults.get(name)
-        column_type = target.definition.columns[name].type
-        return sql.SQL(f"({default})::{column_type.sql}" if default else "null")
 
     @property
     def _identifying_keys(self) -> list[list[str]]:

@@ -1,7 +1,8 @@
 """Keep each version of a key, with the times from which and until which it was valid."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,9 +12,11 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose, listed
+from headrace.postgres.ledger.row_columns import RowColumns
 from headrace.postgres.modes import history_checks, history_versions
-from headrace.postgres.modes.base import Destination, Preparation, RowCounts
+from headrace.postgres.modes.base import ChildLink, Destination, Preparation, RowCounts
 from headrace.postgres.modes.keyed import KeyedMode
+from headrace.postgres.modes.late_versions import LateVersions
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import POSITION, RowRange, equal_in
 from headrace.schema.plan import ColumnPlan, Plan
@@ -117,6 +120,7 @@ class History(KeyedMode):
     """
 
     _writes: int = field(default=0, init=False)  # The parts in which the rows have come.
+    _late_versions: LateVersions | None = field(default=None, init=False)
 
     @classmethod
     def full_plan(cls, plan: Plan, target: TargetTable, options: Options) -> Plan:
@@ -159,6 +163,9 @@ class History(KeyedMode):
         ((now,),) = self.transaction.rows("select to_jsonb(clock_timestamp()) #>> '{}'")
         return compose("{now}::timestamptz", now=now)
 
+    def expect_late_rows(self, row_columns: RowColumns, arrays: Mapping[str, ChildLink]) -> None:
+        self._late_versions = LateVersions(self, row_columns)
+
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
         self._block_writers()
         if not self.options.delete_missing:
@@ -175,7 +182,10 @@ class History(KeyedMode):
         key, newest = self.plan.key, self.options.newest
         history_checks.refuse_open_ends(self.transaction, self.target, rows, key)
         self._writes += 1
-        return self._write_in_turn(rows, [*key, newest] if newest else key, self._write_distinct)
+        identity = [*key, newest] if newest else key
+        late = self._late_versions if rows.given is not None else None
+        with late.around(rows) if late else nullcontext():
+            return self._write_in_turn(rows, identity, self._write_distinct)
 
     def _write_distinct(self, rows: RowRange) -> RowCounts:
         transaction, key, newest = self.transaction, self.plan.key, self.options.newest
@@ -225,7 +235,7 @@ class History(KeyedMode):
         """The conditions that compare the version `t` with the version `earlier`."""
         template = "earlier.{it} = t.{it}"
         same_key = (compose(template, it=sql.Identifier(name)) for name in self.plan.key)
-        differs = self._differs({name: sql.Identifier("earlier", name) for name in columns})
+        differs = self.differs({name: sql.Identifier("earlier", name) for name in columns})
         return {"same_key": listed(same_key, " and "), "differs": differs}
 
     def _write_changes(self, rows: RowRange) -> tuple[RowCounts, list[int]]:
@@ -240,7 +250,7 @@ class History(KeyedMode):
             "key": listed(key),
             "equal": equal_in(key),
         }
-        transaction.queue(self._find_changes(rows, self._differs(values), parts))
+        transaction.queue(self._find_changes(rows, self.differs(values), parts))
         self._refuse_respelled_keys(changes)
         ((ending, starting, correcting, inserted),) = transaction.rows(
             compose(_COUNT_CHANGES, **parts)
@@ -318,7 +328,8 @@ class History(KeyedMode):
         if not self.deleted_keys:
             return sql.SQL("")
         return compose(
-            "union select {key}, deleted_at from {changes} s join {all} d on key_digest = {digest}",
+            """union select {key}, d.deleted_at
+               from {changes} s join {all} d on d.key_digest = {digest}""",
             key=listed(sql.Identifier("s", name) for name in self.plan.key),
             changes=changes,
             all=self.deleted_keys.query,
@@ -341,4 +352,6 @@ class History(KeyedMode):
         return self._insert([*written, *carried], source)
 
     def finish(self, destination: Destination) -> list[sql.Composed]:
+        if self._late_versions:
+            self._late_versions.finish()
         return self._add_unique_index([*self.plan.key, VALID_FROM])

@@ -47,14 +47,9 @@ def carried_values(
         if name not in defaults:
             values[name] = compose('case when "headrace#adjoins" then {it} end', it=earlier)
         # Any other default, such as a serial number or the time, is there for each version anew.
-        elif (default := defaults[name]) and (
-            name in loaded_before or target.has_constant_default(name)
-        ):
-            template = 'case when "headrace#adjoins" then {earlier} else ({default})::{type} end'
-            column_type = sql.SQL(table.columns[name].type.sql)
-            values[name] = compose(
-                template, earlier=earlier, default=sql.SQL(default), type=column_type
-            )
+        elif defaults[name] and (name in loaded_before or target.has_constant_default(name)):
+            template = 'case when "headrace#adjoins" then {earlier} else {default} end'
+            values[name] = compose(template, earlier=earlier, default=target.default_of(name))
     return values
 
 

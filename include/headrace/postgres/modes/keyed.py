@@ -4,6 +4,7 @@ They lock out other writers and join the stage with the table. Unlike ON CONFLIC
 neither a unique index nor a value for every NOT NULL column.
 """
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -14,7 +15,8 @@ from headrace.errors import Refused, quoted
 from headrace.options import Options
 from headrace.postgres import comparison, prechecks
 from headrace.postgres.connection import compose, listed
-from headrace.postgres.modes.base import EarlierLoads, Mode, Preparation, RowCounts
+from headrace.postgres.ledger.row_columns import RowColumns
+from headrace.postgres.modes.base import ChildLink, EarlierLoads, Mode, Preparation, RowCounts
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
@@ -72,6 +74,10 @@ class KeyedMode(Mode):
         transaction, target = self.transaction, self.target
         return prechecks.for_constraints(transaction, target, self.plan, unique_keys=False)
 
+    @abstractmethod
+    def expect_late_rows(self, row_columns: RowColumns, arrays: Mapping[str, ChildLink]) -> None:
+        """Called before any writing under `newest`, if a key's rows may differ in their columns."""
+
     def _is_missing(self, staged: RowRange | None, slices: Slices | None) -> sql.Composed:
         """The condition that `delete_missing` applies to the stored row `t`."""
         # A load `within` slices that has none touches nothing.
@@ -102,7 +108,7 @@ class KeyedMode(Mode):
         counts = Counter(rows_superseded=superseded - sum(set_aside))
         if deletions and any(set_aside):
             transaction.queue(compose("analyze {aside}", aside=deletions.table))
-            counts.update(self.write(replace(deletions, has_distinct_keys=True)))
+            counts.update(self.write(replace(deletions, has_distinct_keys=True, given=None)))
         counts.update(write_last(rows))
         if deletions:
             # Back in the stage, they tell that the rows before them have lost their children.
@@ -166,7 +172,7 @@ class KeyedMode(Mode):
         # A key that matches may still be spelled differently, and then the later spelling wins.
         return not comparison.equal_means_identical(self.target, self.plan.columns[name])
 
-    def _differs(self, values: Mapping[str, sql.Composable]) -> sql.Composed:
+    def differs(self, values: Mapping[str, sql.Composable]) -> sql.Composed:
         """The condition that these values would change the stored row `t`."""
         differences = [
             comparison.differs(self.target, self._column(name), value)

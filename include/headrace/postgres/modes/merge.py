@@ -8,8 +8,10 @@ from functools import partial
 from psycopg import sql
 
 from headrace.postgres.connection import compose, listed
-from headrace.postgres.modes.base import Destination, NeedsStaging, RowCounts
+from headrace.postgres.ledger.row_columns import RowColumns
+from headrace.postgres.modes.base import ChildLink, Destination, NeedsStaging, RowCounts
 from headrace.postgres.modes.keyed import KeyedMode
+from headrace.postgres.modes.late_rows import LateRows
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 
@@ -42,9 +44,12 @@ _COUNT_UPDATED = """
 """
 
 _LAST_ROWS = """
-    (select * from (select distinct on ({key}) * from {rows} s where {is_among} or {deletes}
-                    order by {key}, {position} desc) s
-     where not {deletes})
+    (select * from (
+         select distinct on ({key}) * from (
+             select {position}, {key}, {deletes} as "headrace#deletes" from {rows} s
+             where {is_among} or {deletes} {late}) s
+         order by {key}, {position} desc) s
+     where not "headrace#deletes")
 """
 
 # A key that a later row writes again starts afresh, so its deletion cannot wait.
@@ -69,6 +74,7 @@ class Merge(KeyedMode):
     # Such a row, if it is missing or marked, is deleted only once its children have moved.
     former_parents: Slices | None = field(default=None, init=False)
     _staged: RowRange | None = field(default=None, init=False)
+    _late_rows: LateRows | None = field(default=None, init=False)
 
     def can_copy(self) -> bool:
         """With no rows to join, a merge is a plain COPY, as long as no key turns out to repeat."""
@@ -85,6 +91,9 @@ class Merge(KeyedMode):
             return False
         self._block_writers()
         return not self.transaction.rows(any_row)
+
+    def expect_late_rows(self, row_columns: RowColumns, arrays: Mapping[str, ChildLink]) -> None:
+        self._late_rows = LateRows(self, row_columns, arrays)
 
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
         self._block_writers()
@@ -118,8 +127,16 @@ class Merge(KeyedMode):
     def _merge(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
         if self.options.keep_existing == "values" and not rows.has_distinct_keys:
             self._carry_values_forward(rows)
+        counts = Counter[str]()
+        if self._late_rows and rows.given is not None:
+            counts = self._late_rows.apply(rows)
+        if self.deleted_keys and self.options.deleted_when:
+            # Even a deletion that a newer row has outdone keeps older rows from giving a column.
+            deleting = compose("{rows} s where {deletes}", rows=rows.query, deletes=DELETES)
+            self.transaction.queue(self.deleted_keys.add(deleting))
         write = partial(self._merge_distinct, deletes_missing=deletes_missing)
-        return self._write_in_turn(rows, self.key, write)
+        counts.update(self._write_in_turn(rows, self.key, write))
+        return counts
 
     def _merge_distinct(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
         transaction, counts = self.transaction, Counter[str]()
@@ -156,7 +173,7 @@ class Merge(KeyedMode):
             key=listed(self.key),
             first_key=sql.Identifier("t", self.key[0]),
             equal=equal_in(self.key),
-            differs=self._differs(self._new_values(rows)),
+            differs=self.differs(self._new_values(rows)),
             is_older=self._is_older_than_stored(),
             deletes=rows.deletes,
         )
@@ -183,7 +200,7 @@ class Merge(KeyedMode):
             else 'not "headrace#new" and {equal} and {differs}',
             position=POSITION,
             equal=equal_in(self.key),
-            differs=self._differs(values),
+            differs=self.differs(values),
         )
         statement = compose(
             _UPDATE,
@@ -215,8 +232,8 @@ class Merge(KeyedMode):
         parts = {"changes": changes, "position": POSITION}
         if self.deleted_keys:
             template = """update {changes} s set "headrace#older" = true from {deletions} d
-                          where "headrace#new" and key_digest = {digest}
-                                and deleted_at > {newest}"""
+                          where "headrace#new" and d.key_digest = {digest}
+                                and d.deleted_at > {newest}"""
             self.transaction.queue(
                 compose(
                     template,
@@ -240,8 +257,6 @@ class Merge(KeyedMode):
 
     def _apply_deletions(self, changes: sql.Identifier) -> RowCounts:
         deleting = compose("{changes} s where {deletes}", changes=changes, deletes=DELETES)
-        if self.deleted_keys:
-            self.transaction.queue(self.deleted_keys.add(deleting))
         template = "exists (select from {deleting} and {equal})"
         is_marked = compose(template, deleting=deleting, equal=equal_in(self.key))
         if self.former_parents and self._staged:
@@ -293,18 +308,26 @@ class Merge(KeyedMode):
             )
         )
 
-    def written_rows(self, staged: RowRange, among: Sequence[RowRange]) -> sql.Composable:
+    def late_parents(self, array: str) -> sql.Composable | None:
+        return self._late_rows.parents(array) if self._late_rows else None
+
+    def written_rows(
+        self, staged: RowRange, among: Sequence[RowRange], late: sql.Composable | None
+    ) -> sql.Composable:
         """Ranges are merged one after another, so a key may still have a row in each."""
         return compose(
             _LAST_ROWS,
             key=listed(self.plan.key),
             rows=staged.query,
-            is_among=listed((rows.condition for rows in among), " or "),
+            is_among=listed([sql.SQL("false"), *(rows.condition for rows in among)], " or "),
+            late=compose("union all select *, false from ({it}) late" if late else "", it=late),
             position=POSITION,
             deletes=staged.deletes,
         )
 
     def finish(self, destination: Destination) -> list[sql.Composed]:
+        if self._late_rows:
+            self._late_rows.finish()
         key = self.plan.key
         index = self._add_unique_index(key)
         if destination is Destination.STAGE or not key or index or self.target.is_unique_in(key):

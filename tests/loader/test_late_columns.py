@@ -1,0 +1,171 @@
+"""Under `newest`, a late row does what it would have done in its turn, whatever its columns."""
+
+from itertools import permutations
+
+import pytest
+
+from headrace.sources import Query
+
+MERGE = {"mode": "merge", "key": "id", "newest": "at"}
+DELETES = {"deleted_when": {"op": "D"}, "exclude": ["op"]}
+modes = pytest.mark.parametrize("mode", ["merge", "history"])
+
+
+def current(pg, columns):
+    where = "where valid_to is null" if "valid_to" in pg.types() else ""
+    return pg.sql(f"select {columns} from t {where} order by id")
+
+
+def load_each(pg, contents, **options):
+    return [pg.load(text, f"f{n}.txt", **MERGE | options) for n, text in enumerate(contents)][-1]
+
+
+def entries(pg):
+    return pg.sql("select count(*) from headrace.row_columns")[0][0]
+
+
+@modes
+def test_each_column_has_the_value_of_the_newest_row_that_had_it(pg, mode):
+    files = ["id,at,a,b\n1,1,a1,b1\n", "id,at,b\n1,2,\n", "id,at,c\n1,3,c3\n"]
+    for order in permutations(files):
+        pg.reset()
+        load_each(pg, order, mode=mode)
+        assert current(pg, "at, a, b, c") == [(3, "a1", None, "c3")], order
+
+
+def test_a_row_that_gives_a_column_counts_as_updated_and_only_once(pg):
+    files = ["id,at,a\n1,5,a5\n2,5,a5\n", "id,at,a,b\n1,1,a1,b1\n2,1,a1,\n"]
+    report = load_each(pg, files)
+    assert (report.rows_updated, report.rows_superseded, report.rows_unchanged) == (1, 1, 0)
+    assert pg.load(files[1], again=True, **MERGE).rows_superseded == 2
+
+
+@modes
+def test_a_late_deletion_clears_what_only_rows_before_it_gave(pg, mode):
+    pg.sql("create table t (id int, at int, a text default 'none', b text, c text)")
+    files = ["id,at,op,a,b\n1,1,I,a1,b1\n", "id,at,op,b\n1,5,I,b5\n", "id,at,op\n1,3,D\n"]
+    load_each(pg, [*files, "id,at,op,c\n1,2,U,c2\n"], mode=mode, **DELETES)
+    assert current(pg, "a, b, c") == [("none", "b5", None)]
+
+
+@modes
+def test_a_value_that_no_load_has_given_stays(pg, mode):
+    pg.load("id,at\n1,5\n2,5\n", **MERGE | {"mode": mode})
+    pg.sql("alter table t add note text; update t set note = 'ours' where id = 1")
+    pg.load("id,at,note\n1,1,old\n2,1,old\n", **MERGE | {"mode": mode})
+    assert current(pg, "note") == [("ours",), ("old",)]
+
+
+def test_rows_that_were_there_before_the_first_load_have_had_every_column(pg):
+    pg.sql("create table t (id int, at int, a text); insert into t values (1, 5, null)")
+    pg.load("id,at,a\n1,1,old\n", **MERGE)
+    assert pg.rows() == [("1", "5", None)]
+
+
+def test_a_null_that_a_row_brings_again_with_its_column_is_not_filled(pg):
+    load_each(pg, ["id,at\n1,5\n2,6\n", "id,at,a\n1,5,\n", "id,at,a\n1,1,old\n2,1,old\n"])
+    assert current(pg, "a") == [(None,), ("old",)]
+
+
+def test_a_late_row_leaves_the_columns_that_say_where_the_newest_came_from(pg):
+    pg.load("id,at\n1,5\n", "new.csv", **MERGE)
+    pg.load("id,at,a\n1,1,x\n", "old.csv", add={"file": {"from": "file"}}, **MERGE)
+    assert current(pg, "a, file") == [("x", None)]
+
+
+@pytest.mark.parametrize("between", [None, "id,at,z\n2,1,z\n"])
+def test_a_record_of_a_pattern_has_said_that_the_keys_which_it_lacks_are_null(pg, between):
+    if between:
+        pg.load(between, **MERGE)
+    for name, record in [("a", '"at": 5, "n": 1'), ("b", '"at": 1, "n": 2, "owner": "Ann"')]:
+        pg.file(f'{{"id": 1, {record}}}', f"{name}.json")
+        pg.load(pg.folder / "*.json", **MERGE)
+    assert current(pg, "n, owner")[0] == (1, None)
+
+
+@pytest.mark.parametrize("buyer", ["null", '"cus_7"', '{"name": "Bo"}'])
+def test_an_object_is_whole_in_a_single_file_too(pg, buyer):
+    newer = f'{{"id": 1, "at": 5, "buyer": {buyer}}}'
+    load_each(pg, [newer, '{"id": 1, "at": 1, "buyer": {"city": "Oslo"}, "note": "hi"}'])
+    assert current(pg, "buyer_city, note") == [(None, "hi")]
+
+
+def test_an_array_in_a_column_is_newer_than_a_late_rows_children(pg):
+    pg.load('{"id": 1, "at": 5, "tags": ["new"]}', "a.json", **MERGE)
+    pg.load('{"id": 1, "at": 1, "tags": ["old"]}', "b.json", children={"tags": "tags"}, **MERGE)
+    assert (current(pg, "tags"), pg.sql("table tags")) == ([(["new"],)], [])
+
+
+def test_a_late_row_gives_its_children_and_grandchildren(pg):
+    children = {"children": {"lines": "lines", "lines.taxes": "taxes"}}
+    late = '{"id": 1, "at": %d, "lines": [{"sku": "%s", "taxes": [%d]}]}'
+    files = ['{"id": 1, "at": 9}', late % (2, "b", 2), late % (1, "a", 1)]
+    load_each(pg, files, **children)
+    assert pg.sql("select sku, value from lines, taxes") == [("b", 2)]
+    pg.load("id,at,op\n1,3,D\n", **MERGE | DELETES | children)
+    assert (pg.sql("table lines"), pg.sql("table taxes"), pg.rows()) == ([], [], [("1", "9")])
+
+
+def test_a_query_is_a_late_row_like_any_other(pg):
+    pg.load("id,at\n1,5\n", **MERGE)
+    pg.load(Query("select 1::int8 as id, 2::int8 as at, 'two' as a"), **MERGE)
+    pg.load("id,at,a\n1,1,one\n", **MERGE)
+    assert pg.rows() == [("1", "5", "two")]
+
+
+def test_a_late_value_that_postgres_refuses_rejects_its_row_and_is_forgotten(pg):
+    pg.sql("create table t (id int, at int, a int check (a > 0))")
+    files = ["id,at\n1,5\n2,5\n", "id,at,a\n1,3,-1\n2,3,3\n", "id,at,a\n1,2,2\n2,2,2\n"]
+    load_each(pg, files, max_rejects=1)
+    assert current(pg, "a") == [(2,), (3,)]
+
+
+def test_a_first_load_and_one_without_a_ledger_compare_their_own_files(pg):
+    pg.file("id,at,a\n1,5,x\n2,5,x\n", "d1.csv")
+    pg.file("id,at,b\n3,1,y\n", "d2.csv")
+    pg.load(pg.folder / "d*.csv", **MERGE)
+    pg.load("id,at,a,b\n1,1,old,old\n", **MERGE)
+    assert current(pg, "a, b")[0] == ("x", "old")
+    pg.file("id,at,b\n2,1,y\n", "d2.csv")
+    pg.load(pg.folder / "d*.csv", table="u", ledger=False, **MERGE)
+    assert pg.sql("select a, b from u where id = 2") == [("x", "y")]
+
+
+@modes
+def test_rows_with_all_the_columns_leave_no_entries(pg, mode):
+    files = ["id,at,op,a\n1,5,I,x\n2,5,I,x\n", "id,at,op\n2,6,D\n", "id,at,op,a,b\n3,9,I,y,z\n"]
+    load_each(pg, files, mode=mode, **DELETES)
+    assert entries(pg) == 0
+
+
+def test_a_key_keeps_no_entry_that_newer_ones_have_outdone(pg):
+    pg.load("id,at,a,b\n1,1,x,y\n2,1,x,y\n", **MERGE)
+    load_each(pg, [f"id,at,a\n1,{at},x\n" for at in range(2, 6)])
+    assert entries(pg) == 2
+    pg.load("id,at,a,b\n1,9,x,y\n", **MERGE)
+    assert entries(pg) == 0
+
+
+@pytest.mark.parametrize("how", ["truncate", "replace", "whole merge", "another key"])
+def test_the_entries_go_when_they_no_longer_describe_the_table(pg, how):
+    load_each(pg, ["id,at,a\n1,1,x\n", "id,at\n1,2\n"])
+    assert entries(pg) == 2
+    options = {"replace": {"mode": "replace"}, "another key": MERGE | {"key": ["id", "at"]}}
+    if how == "truncate":
+        pg.sql("truncate t")
+    pg.load("id,at,a\n1,2,\n", **options.get(how, MERGE))
+    pg.load("id,at,a\n1,1,x\n", "late.csv", **MERGE)
+    assert (entries(pg), pg.rows()) == (0, [("1", "2", None)])
+
+
+@modes
+def test_columns_may_be_named_like_those_of_the_ledger(pg, mode):
+    options = {"mode": mode, "key": ["key_digest", "position"], "newest": "newest", **DELETES}
+    start = "key_digest,position,newest,op"
+    files = [
+        f"{start},columns\n1,1,5,U,c\n2,2,5,D,\n",
+        f"{start},deleted_at\n1,1,1,U,d\n2,2,1,U,d\n",
+    ]
+    load_each(pg, files, **options)
+    newest = "select columns, deleted_at from t where newest = 5"
+    assert pg.sql(newest) == [("c", "d")]
