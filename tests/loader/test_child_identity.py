@@ -256,6 +256,18 @@ def test_a_parent_that_is_deleted_and_written_again_stays_although_its_child_mov
     assert lines(pg, "parent_id, id") == [(1, 2), (2, 5)]
 
 
+def test_a_child_that_has_left_is_not_lost_with_a_parent_that_starts_afresh(pg):
+    create(pg, "id int primary key, note text")
+    pg.sql("alter table t add at int")
+    pg.load([change(1, 0, 1), change(2, 0, 2)], **FEED)
+    pg.sql("update l set note = id")
+    changes = [change(1, 1, 1, 2), change(2, 2), change(2, 3, 5)]
+    assert "(id) = (2)" in pg.refusal(changes, **FEED)
+    pg.load(changes[:-1], **FEED)
+    pg.load(changes[-1:], **FEED)
+    assert lines(pg, "parent_id, id, note") == [(1, 1, "1"), (1, 2, "2"), (2, 5, None)]
+
+
 def test_an_outdated_deletion_leaves_a_parent_whose_child_moves(pg):
     create(pg, "id int primary key, note text")
     pg.sql("alter table t add at int")

@@ -8,7 +8,6 @@ import psycopg
 from psycopg import sql
 
 from headrace.errors import Refused
-from headrace.loader.encoding import CHILD_BITS
 from headrace.loader.family import FamilyMember
 from headrace.loader.table_load import TableLoad, parent_columns
 from headrace.postgres.catalog import TargetTable
@@ -19,7 +18,7 @@ from headrace.postgres.modes.base import ChildLink, Mode, RowCounts
 from headrace.postgres.modes.child_merge import ChildMerge
 from headrace.postgres.modes.merge import Merge
 from headrace.postgres.slices import Slices
-from headrace.postgres.stage import POSITION, equal_in
+from headrace.postgres.stage import CHILD_BITS, POSITION, equal_in
 from headrace.postgres.writer import RefusedRow, TableWriter
 
 _LIST_PARENTS = """
@@ -97,8 +96,8 @@ class ChildWriting:
         for merge, writer in zip(merges, children, strict=True):
             merge.rows.staged = writer.staged
         if isinstance(main, Merge):
-            conditions = (merge.has_a_new_parent(main.key) for merge in merges)
-            main.hands_on_children = list(filter(None, conditions))
+            queries = (merge.find_new_parents(main.key) for merge in merges)
+            main.new_parents = list(filter(None, queries))
         return self._parents_of([each.unreadable_rows() for each in children], most_refused)
 
     def delete_former_parents(self) -> RowCounts:
@@ -214,7 +213,9 @@ class ChildWriting:
             self._parents_lost = max(self._parents_lost, lost)
         if isinstance(main, Merge) and main.former_parents:
             template = "insert into {parents} select null, * from {former}"
-            transaction.queue(compose(template, parents=table, former=main.former_parents.table))
+            transaction.queue(
+                compose(template, parents=table, former=main.former_parents.keys.table)
+            )
         return Slices(table, in_children)
 
     def _leave_out_others(self, writer: TableWriter, parents: Slices) -> None:

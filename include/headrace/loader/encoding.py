@@ -13,13 +13,9 @@ from headrace.batch import BadRow
 from headrace.loader.inference import ConvertedGroup
 from headrace.loader.table_batch import BatchGroup
 from headrace.loader.table_load import TableLoad, parent_columns
-from headrace.postgres.stage import Arrays, EncodedRows
+from headrace.postgres.stage import CHILD_BITS, Arrays, EncodedRows
 from headrace.postgres.writer import RefusedRow, TableWriter
 from headrace.schema.convert import Converted
-
-# A child row's position is its parent's shifted by this many bits, plus its number in the batch.
-# A row of the largest size that we take cannot hold more elements than that.
-CHILD_BITS = 26
 
 
 class EncodedGroup(NamedTuple):

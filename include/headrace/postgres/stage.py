@@ -19,6 +19,9 @@ from headrace.schema.table import BUILT_IN, JSONS, TEXT, ColumnType
 
 POSITION_NAME = "headrace#position"  # The row's position in the source.
 POSITION = sql.Identifier(POSITION_NAME)
+# A child row's position is its parent's shifted by this many bits, plus its number in the batch.
+# A row of the largest size that we take cannot hold more elements than that.
+CHILD_BITS = 26
 
 # Marks are facts about a row that are staged with it, but are no column of the target.
 DELETES_NAME, SOURCE_NUMBER_NAME = "headrace#deletes", "headrace#source"

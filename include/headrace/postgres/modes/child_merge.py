@@ -20,7 +20,7 @@ from headrace.postgres.modes.child_rows import ChildRows, equal_rows
 from headrace.postgres.modes.inner_arrays import INNER, InnerArrays
 from headrace.postgres.modes.merge import Merge
 from headrace.postgres.slices import Slices
-from headrace.postgres.stage import POSITION, RowRange, equal_in
+from headrace.postgres.stage import CHILD_BITS, POSITION, RowRange, equal_in
 
 # `old` has the stored rows, and `new` the staged ones, at the places whose element is not the same.
 # In `old`, the position is that of the staged row for its place, and `to` that of its own element.
@@ -115,15 +115,17 @@ class ChildMerge(Merge):
         family = (self, *self.descendants)
         return self.target.facts.has_pages and any(m.rows.are_more_than_values for m in family)
 
-    def has_a_new_parent(self, main_key: list[str]) -> sql.Composed | None:
-        """The condition that a child of the main table's row `t` is in use, and has moved."""
+    def find_new_parents(self, main_key: list[str]) -> sql.Composed | None:
+        """A query of the positions of the rows that take a child in use from the main row `t`."""
         own_key, identity, staged = self.options.within, self.rows.identity, self.rows.staged
         if not (staged and self.follows_elements and identity) or {*own_key} <= {*identity}:
             return None
         holds_more, lends = self._uses("c")
         return compose(
-            """exists (select from {table} c join {rows} s on {same_element}
-                       where {is_its_child} and not ({stays}) and ({holds_more} or {lends}))""",
+            """select s.{position} >> {bits} from {table} c join {rows} s on {same_element}
+               where {is_its_child} and not ({stays}) and ({holds_more} or {lends})""",
+            position=POSITION,
+            bits=CHILD_BITS,
             table=self.target.sql,
             rows=staged.query,
             same_element=equal_rows("c", identity, "s", identity),

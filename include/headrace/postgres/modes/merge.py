@@ -10,6 +10,7 @@ from psycopg import sql
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.row_columns import RowColumns
 from headrace.postgres.modes.base import ChildLink, Destination, NeedsStaging, RowCounts
+from headrace.postgres.modes.former_parents import FormerParents
 from headrace.postgres.modes.keyed import KeyedMode
 from headrace.postgres.modes.late_rows import LateRows
 from headrace.postgres.slices import Slices
@@ -52,16 +53,6 @@ _LAST_ROWS = """
      where not "headrace#deletes")
 """
 
-# A key that a later row writes again starts afresh, so its deletion cannot wait.
-_LIST_FORMER_PARENTS = """
-    insert into {former}
-    select {stored_key} from {table} t
-    join (select *, {position} as "headrace#deletion" from {changes} where {deletes}) s on {equal}
-    where ({hands_on}) and not exists (
-        select from {rows} s where {equal} and {position} > "headrace#deletion" and not {deletes});
-    analyze {former}
-"""
-
 # Left to itself, Postgres would read the whole table rather than fetch rows by their `ctid`.
 _FETCH_BY_ADDRESS = "set local enable_hashjoin = off; set local enable_mergejoin = off"
 _JOIN_AS_USUAL = "set local enable_hashjoin to default; set local enable_mergejoin to default"
@@ -69,11 +60,9 @@ _JOIN_AS_USUAL = "set local enable_hashjoin to default; set local enable_mergejo
 
 @dataclass
 class Merge(KeyedMode):
-    # Each is a condition that a child of the stored row `t` now belongs to another parent.
-    hands_on_children: Sequence[sql.Composable] = field(default=(), init=False)
-    # Such a row, if it is missing or marked, is deleted only once its children have moved.
-    former_parents: Slices | None = field(default=None, init=False)
-    _staged: RowRange | None = field(default=None, init=False)
+    # Each is a query of the positions of the staged rows that take a child from the stored row `t`.
+    new_parents: Sequence[sql.Composable] = field(default=(), init=False)
+    former_parents: FormerParents | None = field(default=None, init=False)
     _late_rows: LateRows | None = field(default=None, init=False)
 
     def can_copy(self) -> bool:
@@ -97,28 +86,23 @@ class Merge(KeyedMode):
 
     def before_writing(self, staged: RowRange | None, slices: Slices | None) -> RowCounts:
         self._block_writers()
-        self._staged, delete_missing = staged, self.options.delete_missing
+        delete_missing = self.options.delete_missing
         is_missing = self._is_missing(staged, slices) if delete_missing else compose("false")
-        if self.hands_on_children and (delete_missing or self.options.deleted_when):
-            rows = compose(
-                "(select * from {table} t where {is_missing} and ({hands_on}))",
-                table=self.target.sql,
-                is_missing=is_missing,
-                hands_on=listed(self.hands_on_children, " or "),
-            )
-            self.former_parents = Slices.of_query(self.transaction, rows, self.key)
-            is_missing += compose(" and not {it}", it=self.former_parents.hold_the_row)
+        if staged and self.new_parents and (delete_missing or self.options.deleted_when):
+            self.former_parents = FormerParents(self, self.new_parents, staged, is_missing)
+            is_missing += compose(" and not {it}", it=self.former_parents.keys.hold_the_row)
         return self._delete(is_missing) if delete_missing else Counter()
 
     def delete_former_parents(self) -> RowCounts:
-        return self._delete(self.former_parents.hold_the_row) if self.former_parents else Counter()
+        former = self.former_parents
+        return self._delete(former.keys.hold_the_row) if former else Counter()
 
     def write(self, rows: RowRange) -> RowCounts:
         return self._merge(rows, deletes_missing=False)
 
     def write_all(self, rows: RowRange, slices: Slices | None) -> RowCounts:
         """The join that finds the changed rows can find the missing ones too."""
-        deletes_all = not (self.options.within or self.hands_on_children)
+        deletes_all = not (self.options.within or self.new_parents)
         if self.options.delete_missing and deletes_all and self.target.rows_stay_in_place:
             self._block_writers()
             return self._merge(rows, deletes_missing=True)
@@ -259,31 +243,13 @@ class Merge(KeyedMode):
         deleting = compose("{changes} s where {deletes}", changes=changes, deletes=DELETES)
         template = "exists (select from {deleting} and {equal})"
         is_marked = compose(template, deleting=deleting, equal=equal_in(self.key))
-        if self.former_parents and self._staged:
-            self._list_former_parents(changes, self.former_parents, self._staged)
-            is_marked += compose(" and not {it}", it=self.former_parents.hold_the_row)
+        if self.former_parents:
+            self.former_parents.add_marked(changes)
+            is_marked += compose(" and not {it}", it=self.former_parents.keys.hold_the_row)
         counts = self._delete(is_marked)
         # Such a row leaves no row of its own, just like one that a later row has outdone.
         counts["rows_superseded"] = self.transaction.rowcount(sql.SQL("delete from ") + deleting)
         return counts
-
-    def _list_former_parents(
-        self, changes: sql.Identifier, former: Slices, staged: RowRange
-    ) -> None:
-        self.transaction.queue(
-            compose(
-                _LIST_FORMER_PARENTS,
-                former=former.table,
-                stored_key=listed(sql.Identifier("t", name) for name in self.key),
-                table=self.target.sql,
-                changes=changes,
-                rows=staged.query,
-                equal=equal_in(self.key),
-                hands_on=listed(self.hands_on_children, " or "),
-                position=POSITION,
-                deletes=DELETES,
-            )
-        )
 
     def _carry_values_forward(self, rows: RowRange) -> None:
         """Give the rows of a repeated key the last value that any of them has in each column."""
