@@ -18,6 +18,8 @@ _TYPE_NAME = re.compile(r'(?:[\w .,()\[\]]|"[^"]+")+')
 
 # Describes the type `t`, given as an oid and a modifier, and after it every type that it is made
 # of, depth first: a domain's base, an array's or a range's element, a composite type's fields.
+# `money` has 19 digits, of which `lc_monetary` says how many are decimals, so it gets the modifier
+# of such a numeric.
 _DESCRIPTION = """(
     with recursive parts (path, oid, modifier) as (
         select array[]::int[], t.oid, t.modifier
@@ -44,7 +46,8 @@ _DESCRIPTION = """(
                             when typnamespace = 'pg_catalog'::regnamespace or typname = 'citext'
                             then typname else '' end
                 from pg_type where pg_type.oid = parts.oid),
-               modifier,
+               case when oid = 'money'::regtype
+                    then (19 << 16) + scale(1::money::numeric) + 4 else modifier end,
                (select array_agg(enumlabel) from pg_enum where enumtypid = parts.oid),
                format_type(oid, -1)) order by path)
     from parts

@@ -95,7 +95,8 @@ def for_rounding(plan: Plan) -> list[PreCheck]:
     """Postgres reads some types for us, and would fit values to their modifiers in silence."""
     checks = []
     for name, column in plan.columns.items():
-        if not wire.can_encode(column.type) and column.type.modifier >= 0:
+        is_read_by_postgres = column.type.family == "other" and not wire.can_encode(column.type)
+        if is_read_by_postgres and column.type.modifier >= 0:
             is_bad = compose(
                 "{value}::{type} <> {value}",
                 value=sql.Identifier(name),

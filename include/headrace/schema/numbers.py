@@ -87,8 +87,6 @@ def _numeric_faults(cells: pa.Array, type_: ColumnType) -> list[Fault]:
         packed = type_.modifier - 4
         scale = ((packed & 0x7FF) ^ 1024) - 1024
         whole = (packed >> 16) - scale
-    elif type_.base == "money":
-        whole, scale = 17, 2
     elif arrays.lengths(cells).max(initial=0) + _MAX_EXPONENT > _MAX_SCALE:
         whole, scale = _MAX_WHOLE_DIGITS, _MAX_SCALE
     else:
