@@ -1,5 +1,6 @@
 """An option means the column that it names, and not one that is spelled much like it."""
 
+import json
 import re
 
 import pytest
@@ -138,3 +139,42 @@ def test_a_path_may_leave_out_some_of_its_marks(pg):
 def test_the_twin_of_an_excluded_key_is_flattened(pg):
     pg.load([{"_user": "x", "user": {"id": 1, "name": "Ann"}}], exclude=["_user"])
     assert list(pg.types()) == ["user_id", "user_name"]
+
+
+TWINS = {"n": 1, "user": {"ssn": "secret"}, "_user": {"id": 1, "name": "Ann"}}
+
+
+@pytest.mark.parametrize("name", ["_user", "$user"])
+def test_so_is_a_twin_with_more_marks(pg, name):
+    for _ in range(2):
+        pg.load([{"user": TWINS["user"], name: TWINS["_user"]}], exclude=["user"])
+    assert pg.rows() == [("1", "Ann")] * 2
+
+
+def test_a_cleaned_name_excludes_an_object_that_has_no_twin(pg):
+    for n in (1, 2):
+        pg.load([{"n": n, "_user": {"ssn": "secret", "$id": n}}], exclude=["user"])
+    assert pg.rows() == [("1",), ("2",)]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_name_does_not_take_over_a_flattened_twin(pg, small_chunks, together):
+    alone = {"n": 2, "_user": {"id": 2, "name": "Bo"}}
+    if together:
+        records = [alone] * 50 + [TWINS]
+    else:
+        pg.load([TWINS], exclude=["user"])
+        records = [alone]
+    source = pg.file("\n".join(map(json.dumps, records)), "a.ndjson")
+    message = pg.refusal(source, exclude=["user"])
+    assert 'may or may not mean "_user"' in message
+    assert 'give "_user.id"' in message
+    pg.load(source, exclude=["user"], rename={"_user.id": "user_id"})
+    assert set(pg.rows()) == {("1", "1", "Ann"), ("2", "2", "Bo")}
+
+
+def test_renaming_a_mark_of_deletion_does_not_let_its_object_past_exclude(pg):
+    options = {"exclude": ["meta"], "rename": {"_meta.op": "op"}, "deleted_when": {"op": "D"}}
+    for changes in ([(1, "I"), (2, "I"), (3, "I"), (1, "D")], [(3, "D")]):
+        pg.load([{"id": n, "_meta": {"op": op, "by": "x"}} for n, op in changes], **MERGE | options)
+    assert pg.rows() == [("2",)]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from headrace.batch import Header
 from headrace.errors import Refused, quoted
+from headrace.loader.steps.renaming import is_renamed
 from headrace.options import Options
 from headrace.schema import names
 from headrace.schema.table import TableMetadata
@@ -31,7 +32,7 @@ class NameMeanings:
             for (option, name), found in matches.items():
                 meaning = self._meanings.setdefault((option, name), _Meaning())
                 meant = {headers[position] for position in found}
-                others = {h for h in headers if names.snake(h.text) == names.snake(name)} - meant
+                others = {h for h in headers if _is_alike(option, name, h)} - meant
                 meaning.meant |= meant
                 meaning.passed_over |= others
                 meaning.beside_a_match |= others if meant else set()
@@ -42,36 +43,53 @@ class NameMeanings:
         known |= {name: set(marks) for name, marks in metadata.matched_names.items()}
         for (_, name), meaning in self._meanings.items():
             if meaning.meant:
-                known.setdefault(name, set()).update(map(_marks, meaning.meant))
+                known.setdefault(name, set()).update(_marks(name, h) for h in meaning.meant)
         return {name: sorted(marks) for name, marks in sorted(known.items())}
 
     def check(self, options: Options, metadata: TableMetadata, prefix: str) -> None:
         """`prefix` is what the options write before this table's names."""
         for (option, name), meaning in self._meanings.items():
-            for header in _in_doubt(name, meaning, metadata) if option != "children" else ():
-                spelled = ".".join(header.path)
-                if spelled not in (name, *options.exclude, *options.rename):
+            for header in (
+                _in_doubt(option, name, meaning, metadata) if option != "children" else ()
+            ):
+                spelled, path = _spelled(name, header), ".".join(header.path)
+                if spelled not in (name, *options.exclude) and not is_renamed(spelled, options):
                     column = metadata.headers.get(names.header_key(header))
                     raise Refused(
                         f"`{option}` names {quoted(prefix + name)}, which may or may not mean "
                         f"{quoted(prefix + spelled)}.",
                         f"If it does, name that in `{option}` too. If it is another column, give "
-                        f"it {f'the name {quoted(column)}' if column else 'a name'} in `rename`.",
+                        f"{'it' if path == spelled else quoted(prefix + path)} "
+                        f"{f'the name {quoted(column)}' if column else 'a name'} in `rename`.",
                     )
 
 
-def _in_doubt(name: str, meaning: _Meaning, metadata: TableMetadata) -> Iterable[Header]:
+def _in_doubt(
+    option: str, name: str, meaning: _Meaning, metadata: TableMetadata
+) -> Iterable[Header]:
     earlier = metadata.matched_names.get(name, [])
     for header in sorted(meaning.passed_over):
         is_apart = header in meaning.beside_a_match or names.header_key(header) in metadata.headers
-        if header in meaning.meant or _marks(header) in earlier or (meaning.meant and not is_apart):
+        was_meant = header in meaning.meant or _marks(name, header) in earlier
+        if was_meant or (meaning.meant and not is_apart):
             yield header
     for header in sorted(meaning.meant):
-        is_other = _marks(header) not in (names.marks(name), *earlier)
-        is_alike = names.snake(header.text) == names.snake(name)
+        is_other = _marks(name, header) not in (names.marks(name), *earlier)
+        is_alike = _is_alike(option, name, header)
         if earlier and is_other and is_alike and names.header_key(header) in metadata.headers:
             yield header
 
 
-def _marks(header: Header) -> Marks:
-    return names.marks(".".join(header.path))
+def _is_alike(option: str, name: str, header: Header) -> bool:
+    """Only `exclude` covers the columns that are flattened from the object that it names."""
+    if option == "exclude":
+        return names.part_spelled_like(name, header) is not None
+    return names.snake(header.text) == names.snake(name)
+
+
+def _spelled(name: str, header: Header) -> str:
+    return names.part_spelled_like(name, header) or ".".join(header.path)
+
+
+def _marks(name: str, header: Header) -> Marks:
+    return names.marks(_spelled(name, header))

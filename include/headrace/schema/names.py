@@ -92,6 +92,12 @@ def positions_of(name: str, headers: Sequence[Header]) -> list[int]:
     return meant_by(name, alike)
 
 
+def part_spelled_like(name: str, header: Header) -> str | None:
+    """The header's path, or that of an object around it, if it equals `name` once cleaned."""
+    paths = (header.path[:depth] for depth in range(len(header.path), 0, -1))
+    return next((".".join(path) for path in paths if snake("_".join(path)) == snake(name)), None)
+
+
 def meant_by(name: str, alike: Mapping[Key, str]) -> list[Key]:
     """Of spellings that equal an option's `name` once cleaned, those that it means.
 

@@ -116,9 +116,14 @@ class _HintsFromTable(TableHints):
         (column,) = assignment.assign([header], [], {}, self._options)
         return any(
             names.find(name, {header.text: [header], column: [header]})
-            and (name not in self._options.exclude or names.meant_by(name, {0: ".".join(path)}))
+            and (name not in self._options.exclude or self._surely_means(name, path))
             for name in types
         )
+
+    def _surely_means(self, name: str, path: KeyPath) -> bool:
+        """`user` means `_user` only if no `user` comes, so that object is flattened meanwhile."""
+        earlier = self._table.metadata.matched_names.get(name)
+        return names.marks(".".join(path)) in (names.marks(name), *(earlier or ()))
 
     def _column_name(self, path: KeyPath) -> str | None:
         """The existing column that the value at this path would be written to."""

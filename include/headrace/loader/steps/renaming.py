@@ -22,10 +22,18 @@ def positions_after_renaming(name: str, headers: Sequence[Header], options: Opti
 def without_renamed_twins(
     name: str, positions: list[int], headers: Sequence[Header], options: Options
 ) -> list[int]:
-    """Once `rename` names `_id`, no other option means that key by `id`."""
-    twins = {
-        old
-        for old in options.rename
-        if names.snake(old) == names.snake(name) and names.marks(old) != names.marks(name)
-    }
-    return [position for position in positions if ".".join(headers[position].path) not in twins]
+    """Once `rename` names `_id` or a key in it, no other option means that key by `id`."""
+
+    def is_renamed_twin(header: Header) -> bool:
+        part = names.part_spelled_like(name, header)
+        return bool(part and names.marks(part) != names.marks(name) and is_renamed(part, options))
+
+    return [position for position in positions if not is_renamed_twin(headers[position])]
+
+
+def is_renamed(path: str, options: Options) -> bool:
+    """A key that is renamed for `deleted_when` may well lie in an object that is excluded."""
+    return path in options.rename or any(
+        old.startswith(f"{path}.") and new not in options.deleted_when
+        for old, new in options.rename.items()
+    )
