@@ -1,6 +1,7 @@
 """Which files count for a slice: copies, other runs' files, late ones and superseded ones."""
 
 import gzip
+import io
 import zipfile
 
 import pytest
@@ -281,3 +282,37 @@ def test_zips_of_one_name_are_read_if_their_members_give_the_slices(pg, send):
             archive.writestr(f"{number}.csv", f"v\n{number}\n")
     send({}, "*/*", **LATEST | {"add": {"day": {"from": "file"}}})
     assert stored(pg) == "1,1.csv 2,2.csv"
+
+
+def damaged(kind):
+    text = "v\n" + "".join(f"{n}\n" for n in range(50_000))
+    if kind.endswith("gz"):
+        return gzip.compress(text.encode())[: 15 if kind == "start.gz" else -15]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("s.csv", text)
+    whole = packed.getvalue()
+    return whole[:-30] if kind == "cut.zip" else whole.replace(b"\n49999\n", b"\n00000\n")
+
+
+DAMAGES = ["start.gz", "end.gz", "cut.zip", "member.zip"]
+
+
+@pytest.mark.parametrize("kind", DAMAGES)
+def test_a_superseded_file_need_not_be_fit_to_unpack(pg, send, kind):
+    send({"s_2026-01-02.csv": "v x"}, **LATEST)
+    pg.file(damaged(kind), name := f"s_2026-01-01_v1.{kind}")
+    assert "cannot be unpacked" in send({}, refused=True, **LATEST)
+    send({V2: "v b"}, **LATEST)
+    assert send({}, **LATEST).status == "skipped"
+    for content in (damaged(kind) + b"\0", gzip.compress(b"v\nmended\n")):
+        pg.file(content, name)
+        assert send({}, **LATEST).status == "skipped"
+    assert stored(pg) == "b,2026-01-01 x,2026-01-02"
+
+
+@pytest.mark.parametrize("kind", DAMAGES)
+def test_a_damaged_file_that_may_count_is_refused(pg, send, kind):
+    pg.file(damaged(kind), f"{V2}.{kind}")
+    assert "cannot be unpacked" in send({V1: "v a"}, refused=True, **LATEST)
+    for options in (LATEST | {"slice_files": "all"}, LATEST | {"within": ["v"]}):
+        assert "cannot be unpacked" in send({V3: "v c"}, refused=True, **options)

@@ -12,7 +12,7 @@ from headrace.postgres.ledger.state import LedgerState
 from headrace.postgres.slices import SliceName
 from headrace.schema import names
 from headrace.sources.files import File, reading
-from headrace.sources.packing import members_of
+from headrace.sources.packing import Damaged, members_of
 
 PathValues = tuple[str, ...]  # One for each column of `within`, as the path spells it.
 
@@ -37,8 +37,11 @@ class PathSlices:
         """The members of a zip have paths of their own, which must all agree."""
         if not self._columns or not file.start.is_packed:
             return self.values_in(file.name)
-        with reading(file.name), file.open() as raw:
-            found = {self.values_in(member.name) for member in members_of(file.name, raw) or ()}
+        try:
+            with reading(file.name), file.open() as raw:
+                found = {self.values_in(each.name) for each in members_of(file.name, raw) or ()}
+        except Damaged:
+            return self.values_in(file.name)
         return found.pop() if len(found) == 1 else None
 
     def slices_of(self, file: File) -> set[SliceName]:

@@ -33,6 +33,8 @@ class SliceFiles:
         self._known, self._options = known, known.options
         self._has_rows, self._paths = has_rows, PathSlices(known.state, known.options)
         self._takes_latest = self._options.slice_files == "latest"
+        for file in files if self._takes_latest else ():
+            file.may_be_damaged = bool(self._paths.values_in(file.name))
         self._ledger = SliceEntries(files, known, has_rows, self._paths)
         self._changed = set(self._ledger.changed)
         # Files count in the order in which they first came, so that `latest` is the last of them.

@@ -44,6 +44,8 @@ class File:
     members_left_out: frozenset[int] = frozenset()  # The numbers of a zip's files not to read.
     status: os.stat_result | None = None  # As the load first saw it, on this machine.
     stays_in_memory: bool = False  # It is read from disk only once, however often it is opened.
+    # It may not need reading, so if it cannot be unpacked, it is known by its stored bytes.
+    may_be_damaged: bool = False
     rows_digest: str = ""  # A workbook gets one when it is read.
 
     _path: Path | str | None = None
@@ -93,10 +95,15 @@ class File:
     @property
     def start(self) -> FileStart:
         if self._start is None:
-            self._start = start_of(
-                (number, self.digesting(read, number)(HEAD_BYTES))
-                for number, read in self.opened_contents()
-            )
+            try:
+                self._start = start_of(
+                    (number, self.digesting(read, number)(HEAD_BYTES))
+                    for number, read in self.opened_contents()
+                )
+            except packing.Damaged:
+                if not self.may_be_damaged:
+                    raise
+                self._start = start_of([(0, self.digest.encode())])
         return self._start
 
     @property
@@ -109,8 +116,13 @@ class File:
         """The digest of each file that is packed in this one, or else its own."""
         members = self.start.members
         if not self._digests.keys() >= set(members):
-            for number, read in self.opened_contents():
-                self._read_to_end(read, number)
+            try:
+                for number, read in self.opened_contents():
+                    self._read_to_end(read, number)
+            except packing.Damaged:
+                if not self.may_be_damaged:
+                    raise
+                self._digests |= dict.fromkeys(members, self.digest)
         return [self._digests[number] for number in members]
 
     def opened_contents(self) -> Iterator[tuple[int | None, Read]]:

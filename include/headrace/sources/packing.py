@@ -28,6 +28,10 @@ _COMPRESSIONS = re.compile(
 SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".zip")
 
 
+class Damaged(Refused):
+    """A file cannot be unpacked."""
+
+
 class PackedFile(NamedTuple):
     """A file within a zip, or the one within a compressed file."""
 
@@ -99,4 +103,4 @@ def unpacking(name: str) -> Iterator[None]:
         zlib.error,
         zipfile.BadZipFile,
     ) as error:
-        raise Refused(f"{name} cannot be unpacked: {error}.", "Get a complete copy.") from None
+        raise Damaged(f"{name} cannot be unpacked: {error}.", "Get a complete copy.") from None
