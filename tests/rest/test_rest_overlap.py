@@ -62,3 +62,42 @@ def test_an_overlap_that_cannot_be_measured_is_refused(api):
     with pytest.raises(Refused, match="repeated_records"):
         records(server.url, pagination=OFFSET)
     assert len(records(server.url, pagination=OFFSET | {"repeated_records": "keep"})) == 8
+
+
+KEEP = OFFSET | {"repeated_records": "keep"}
+
+
+@pytest.mark.parametrize("limit", [2, 100])
+@pytest.mark.parametrize("letters", ["ababcd", "abab", "aaaaaaaab", "aaaaa"])
+def test_a_page_of_records_that_equal_those_before_is_not_the_end(api, letters, limit):
+    rows = [{"level": letter} for letter in letters]
+    server = api(serving(rows, 2))
+    with pytest.raises(Refused, match="repeated_records: keep"):
+        records(server.url, params={"limit": limit}, pagination=OFFSET)
+    assert records(server.url, params={"limit": limit}, pagination=KEEP) == rows
+
+
+@pytest.mark.parametrize("params", [{"limit": 4}, {}])
+@pytest.mark.parametrize("key", ["id", "order_no"])
+def test_nor_is_a_repeat_that_is_the_first_sign_of_hidden_records(api, key, params):
+    rows = numbered(key, lambda number: number in (1, 2, 3, 4, 8, 10, 11))
+    server = api(serving(rows, 4))
+    assert records(server.url, params=params, pagination=OFFSET) == list(filter(None, rows))
+
+
+@pytest.mark.parametrize("pagination", [OFFSET, KEEP])
+@pytest.mark.parametrize(
+    ("count", "start_at"),
+    [
+        (3, lambda n: 0),
+        (23, lambda n: min(n, 20)),
+        (23, lambda n: n - n % 10),
+        (3, lambda n: n % 3),
+    ],
+    ids=["ignored", "clamped", "rounded down", "wrapped around"],
+)
+def test_a_last_page_that_is_sent_again_is_loaded_once(api, pagination, count, start_at):
+    rows = numbered("order_no", bool)[:count]
+    server = api(lambda asked: rows[start_at(int(asked.query["offset"])) :][:10])
+    assert records(server.url, params={"limit": 10}, pagination=pagination) == rows
+    assert len(server.asked) < 12

@@ -24,13 +24,14 @@ def possible_overlaps(previous: Page, page: Page) -> list[int]:
 
 
 class OffsetOverlap:
-    """`read_back` gives the page that starts that many records before the latest."""
+    """`read_back` gives the page that starts that many records before the latest, or after it."""
 
     def __init__(self, read_back: Callable[[int], Page]) -> None:
         self._read_back = read_back
         self._hides_records = False
         self._may_hide_records = False
         self._has_equal_records = False
+        self._is_stuck: dict[int, bool] = {}  # By the digest of a page that has come twice.
         self._moved_in_vain = 0  # How far the offset has moved since a page last had a new record.
 
     def measure(self, previous: Page, page: Page) -> int:
@@ -68,6 +69,31 @@ class OffsetOverlap:
         """Whether a page may equal the one before it because only hidden records set them apart."""
         size = max(page.signs.sizes_asked_for, default=_LARGEST_DEFAULT_PAGE)
         return (self._hides_records or self._may_hide_records) and self._moved_in_vain < size
+
+    def goes_on_after(self, page: Page) -> bool:
+        """Whether more may follow a repeated page.
+
+        An API that ignores the offset, or sticks at its last page, sends the same far beyond it.
+        """
+        far = max([_LARGEST_DEFAULT_PAGE, *page.signs.sizes_asked_for])
+        far += -far % len(page.records)  # An offset that wraps around comes back to this page.
+        if page.digest not in self._is_stuck:
+            self._is_stuck[page.digest] = self._answers_with(page, -far)
+        return not self._is_stuck[page.digest] and self._moved_in_vain < far
+
+    def has_separate_records(self, page: Page) -> bool:
+        """Whether a repeated page holds further records, given that pages do not overlap."""
+        if not self.goes_on_after(page):
+            return False
+        # An API that rounds the offset down to a page answers alike for the offset before.
+        are_all_equal = len(set(map(bytes, page.records))) == 1 < len(page.records)
+        return are_all_equal or not self._answers_with(page, 1)
+
+    def _answers_with(self, page: Page, records_back: int) -> bool:
+        try:
+            return self._read_back(records_back).digest == page.digest
+        except Refused:
+            return False
 
 
 def _repeats_a_record(*pages: Page) -> bool:

@@ -271,7 +271,7 @@ class _PageWalk:
                 return None
             raise
         earlier = self._repeats.earlier_page_like(page)
-        if earlier == tally.pages and self._offsets and self._offsets.may_repeat(page):
+        if earlier == tally.pages and self._goes_on_after_repeat(page):
             return page
         if earlier:
             if self._may_be_past_the_end or (flag_said_last and not previous.looks_full):
@@ -281,9 +281,23 @@ class _PageWalk:
                 hint = (
                     f"The API seems to ignore {quoted(param)}, the `param` in `pagination`. {hint}"
                 )
+            if earlier == tally.pages and self._offsets and not (page.ids or self._keep_repeats):
+                hint += " If its records only equal those, set `repeated_records: keep` there."
             raise Refused(f"{page.name} repeats page {earlier:,}: a paging loop.", hint)
         self._check_fits_first_page(page)
         return page
+
+    def _goes_on_after_repeat(self, page: Page) -> bool:
+        """Equal or hidden records can make an offset's page equal the one before it."""
+        if not (offsets := self._offsets):
+            return False
+        if offsets.may_repeat(page):
+            return True
+        if self._tally.received == page.total:
+            return False
+        if self._keep_repeats:
+            return page.ids is None and offsets.has_separate_records(page)
+        return self._may_be_past_the_end and offsets.goes_on_after(page)
 
     @property
     def _may_be_past_the_end(self) -> bool:
