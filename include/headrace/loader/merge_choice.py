@@ -7,7 +7,7 @@ the files after it are merged again. So does a file that fills a gap in a dated 
 from collections.abc import Callable
 from math import inf
 
-from headrace.loader import file_entries, file_series, repeat_refusals
+from headrace.loader import dated_patterns, file_entries, file_series, repeat_refusals
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.postgres.ledger.state import LedgerUpdate, LoadedFile
 from headrace.sources import locations
@@ -36,6 +36,7 @@ def choose(files: list[File], known: KnownFiles, has_rows: Callable[[File], bool
         choice.files = wanted
         return choice
 
+    dated_patterns.check_keys(wanted, known, has_rows)
     places |= file_series.places_of_late_files(
         [file for file in wanted if file not in places], known
     )

@@ -12,7 +12,7 @@ from math import inf
 import msgspec
 
 from headrace.errors import Refused
-from headrace.loader import latest_files, slice_order, twin_files
+from headrace.loader import dated_patterns, latest_files, slice_order, twin_files
 from headrace.loader.known_files import FileChoice, KnownFiles
 from headrace.loader.path_slices import PathSlices
 from headrace.loader.slice_entries import SLICE_FILES_DECIDES, SliceEntries
@@ -116,6 +116,11 @@ class SliceFiles:
             else:
                 self._ledger.refuse_unclear_emptying(file)
         replaced |= {name for file in self._changed for name in slices[file]}
+
+        changed = self._in_order(self._changed)
+        dated_patterns.check_slices(changed, self._known, replaced)
+        if self._order:
+            dated_patterns.check_keys(changed, self._known, lambda file: file not in rowless)
 
         feeders: dict[SliceName, list[File]] = defaultdict(list)
         for file in self._files:

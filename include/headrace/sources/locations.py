@@ -113,10 +113,11 @@ def series_of(location: str) -> str:
     return re.sub(r"[0-9]+", "0", without_extensions(location))
 
 
-def matcher(files: Files) -> Callable[[str], bool]:
+def matcher(files: Files, respell: Callable[[str], str] = str) -> Callable[[str], bool]:
     """Tells whether a location is one that these patterns would find.
 
     A shell turns a pattern into a list of paths, so a path stands for all its like in its folder.
+    `respell` is applied both to the patterns and to the location.
     """
     from fsspec.utils import glob_translate
 
@@ -127,5 +128,7 @@ def matcher(files: Files) -> Callable[[str], bool]:
         return posixpath.join(folder, "*" + posixpath.splitext(name)[1])
 
     patterns = {widened(pattern).rpartition("://")[2] for pattern in of_patterns(files)}
-    any_of = re.compile("|".join(map(glob_translate, patterns)))
-    return lambda location: bool(any_of.match(location.rpartition("://")[2].partition("#")[0]))
+    any_of = re.compile("|".join(map(glob_translate, map(respell, patterns))))
+    return lambda location: bool(
+        any_of.match(respell(location.rpartition("://")[2].partition("#")[0]))
+    )

@@ -1,0 +1,111 @@
+"""A run for an earlier date does not undo what the folder of a later date has written."""
+
+import pytest
+
+MERGE = {"mode": "merge", "key": "id"}
+SYNC = MERGE | {"delete_missing": True, "within": ["day"]}
+SLICES = {"mode": "replace", "within": ["day"]}
+
+
+@pytest.fixture
+def run(pg):
+    """Write the day's file, given as its lines with spaces between them, and load its pattern."""
+
+    def run(day, lines=None, pattern="2026-03-0{}/*.csv", refused=False, **options):
+        source = pg.folder / pattern.format(day, day)
+        if lines:
+            source.parent.mkdir(parents=True, exist_ok=True)
+            pg.file(lines.replace(" ", "\n"), str(source).replace("*", "a"))
+        return (pg.refusal if refused else pg.load)(source, **options)
+
+    return run
+
+
+def stored(pg):
+    return " ".join(sorted(",".join(row) for row in pg.rows()))
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["corrected", "late"])
+@pytest.mark.parametrize("options", [MERGE, SYNC], ids=["merge", "slices"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "2026-03-0{}/*.csv",
+        "2026/03/0{}/o_2026030{}_*.csv",
+        "year=2026/month=03/day=0{}/*.csv",
+        "2026-03-01T0{}:00/*.csv",
+        "2026-0{}/*.csv",
+        "o_2026-03-0{}_*.csv",
+    ],
+)
+def test_an_earlier_date_does_not_take_back_a_row(pg, run, pattern, options, is_late):
+    if not is_late:
+        run(1, "id,day,v 1,1,old", pattern, **options)
+    run(2, "id,day,v 1,2,moved", pattern, **options)
+    assert is_late or run(1, None, pattern, **options).status == "skipped"
+    assert "`newest`" in run(1, "id,day,v 1,1,old 2,1,b", pattern, refused=True, **options)
+    run(1, None, pattern, newest="day", **options)
+    assert stored(pg) == "1,2,moved 2,1,b"
+
+
+@pytest.mark.parametrize("options", [MERGE, SYNC], ids=["merge", "slices"])
+def test_the_dates_may_be_run_again_in_order_when_add_gives_the_day(pg, run, options):
+    run(1, "id,v 1,old", add={"day": 1}, **options)
+    run(2, "id,v 1,moved", add={"day": 2}, **options)
+    assert "2026-03-02" in run(1, "id,v 1,old 2,b", refused=True, add={"day": 1}, **options)
+    for day in (1, 2):
+        run(day, again=True, add={"day": day}, **options)
+    assert stored(pg) == "1,moved,2 2,b,1"
+
+
+@pytest.mark.parametrize("corrected", ["day,v 1,old 5,B", "day,v 5,B"], ids=["kept", "dropped"])
+def test_an_earlier_date_does_not_take_back_a_slice(pg, run, corrected):
+    run(1, "day,v 1,old 5,b", **SLICES)
+    run(2, "day,v 1,new", **SLICES)
+    message = run(1, corrected, refused=True, **SLICES)
+    assert "`again`" in message
+    assert "`newest`" not in message
+    for day in (1, 2):
+        run(day, again=True, **SLICES)
+    assert stored(pg) == "1,new 5,B"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        SLICES,
+        SYNC | {"key": ["id", "day"]},
+        MERGE | {"key": ["id", "day"]},
+        MERGE | {"keep_existing": "rows"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("from_path", [False, True])
+def test_dates_that_cannot_undo_each_other_run_in_any_order(pg, run, options, from_path):
+    for day in (2, 1):
+        added = {"from": "file", "match": r"03-0(\d)/"} if from_path else day
+        run(day, f"id {day}", add={"day": added}, **options)
+    assert stored(pg) == "1,1 2,2"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("store_2/*.csv", "store_1/*.csv"),
+        ("2026-03-02/s1_*.csv", "2026-03-01/s2_*.csv"),
+        ("a/2026-03-02/*.csv", "b/2026-03-01/*.csv"),
+        ("2026-03-01/*.csv", "2026-03-02/*.csv"),
+    ],
+)
+def test_other_patterns_and_later_dates_are_merged(pg, run, first, second):
+    run(0, "id,v 1,a", first, **MERGE)
+    for value in "bc":
+        run(0, f"id,v 1,{value}", second, **MERGE)
+    assert stored(pg) == "1,c"
+
+
+def test_an_earlier_file_without_rows_undoes_nothing(pg, run):
+    run(2, "id,v 1,a", **MERGE)
+    run(1, "id,v", **MERGE)
+    assert stored(pg) == "1,a"
