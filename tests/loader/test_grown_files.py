@@ -5,6 +5,7 @@ import json
 
 import openpyxl
 import pytest
+import xxhash
 
 
 def as_csv(numbers, end="\n"):
@@ -170,3 +171,123 @@ def test_a_workbook_that_has_grown_under_a_new_name_repeats_no_row(pg, is_one_lo
     pg.load(pg.folder / "*.xlsx", repeated_files="skip")
     assert pg.load(pg.folder / "*.xlsx").status == "skipped"
     assert numbers(pg) == [1, 2, 3, 4]
+
+
+def as_json(numbers, wrap=lambda rows: rows, **style):
+    return json.dumps(wrap([{"n": n, "tags": [{"a": n}], "note": "}]"} for n in numbers]), **style)
+
+
+def in_utf_16(numbers, end="\r\n", codec="utf-16-le"):
+    """The bytes of these letters include those of line ends."""
+    return f"\ufeff{as_csv(numbers, end)}".replace("row", "\u0a0d\u0d0a").encode(codec)
+
+
+def crlf(numbers):
+    return as_csv(numbers, "\r\n")
+
+
+def wrapped(rows):
+    return {"meta": {"v": 1}, "data": rows}
+
+
+# For each name, how the earlier file is written, and how the later one is if that differs.
+GROWTHS = {
+    "to_crlf.csv": (as_csv, crlf),
+    "to_lf.csv": (crlf, as_csv),
+    "to_cr.csv": (as_csv, lambda numbers: as_csv(numbers, "\r")),
+    "to_excel.csv": (
+        as_csv,
+        lambda numbers: (
+            "\ufeff" + as_csv(numbers).replace('"\n', '"\r\n').replace("note\n", "note\r\n")
+        ),
+    ),
+    "from_bom.csv": (lambda numbers: f"\ufeff{crlf(numbers)}".rstrip(), as_csv),
+    "to_crlf.csv.gz": [lambda n, f=f: gzip.compress(f(n).encode()) for f in (as_csv, crlf)],
+    "to_crlf.ndjson": (as_ndjson, lambda numbers: as_ndjson(numbers).replace("\n", "\r\n")),
+    "le.csv": [in_utf_16],
+    "be.csv": [lambda numbers: in_utf_16(numbers, codec="utf-16-be")],
+    "32.csv": [lambda numbers: in_utf_16(numbers, codec="utf-32-le")],
+    "le_to_lf.csv": (in_utf_16, lambda numbers: in_utf_16(numbers, "\n")),
+    "compact.json": [as_json],
+    "indented.json": [lambda numbers: as_json(numbers, indent=2) + "\n"],
+    "unended.json": (lambda numbers: as_json(numbers) + "\r\n", as_json),
+    "ended.json": (as_json, lambda numbers: as_json(numbers) + "\n"),
+    "to_crlf.json": [lambda n, e=e: as_json(n, indent=1).replace("\n", e) for e in ("\n", "\r\n")],
+    "wrapped.json": [lambda numbers: as_json(numbers, wrapped, indent=2)],
+    "rows.json": [lambda numbers: json.dumps([["n", "v"], *([n, "a"] for n in numbers)])],
+    "16.json": [lambda numbers: as_json(numbers, indent=1).encode("utf-16")],
+    "a.json.gz": [lambda numbers: gzip.compress(as_json(numbers).encode())],
+}
+
+
+@pytest.mark.parametrize("size", [1, 3000])
+@pytest.mark.parametrize("name", GROWTHS)
+def test_growth_is_seen_however_the_file_is_written(pg, name, size):
+    old = pg.file(GROWTHS[name][0](range(size)), f"0{name}")
+    new = pg.file(GROWTHS[name][-1](range(size + 2)), f"1{name}")
+    assert f"begins with all of {old}" in pg.refusal([new, old])
+    pg.load(old)
+    assert f"begins with all of {old}" in pg.refusal(new)
+    pg.load(new, repeated_files="skip")
+    assert numbers(pg) == list(range(size + 2))
+    pg.load([old, new], mode="replace", repeated_files="skip")
+    assert numbers(pg) == list(range(size + 2))
+
+
+@pytest.mark.parametrize("size", [2, 3000])
+def test_utf_16_that_was_saved_with_other_line_ends_is_known(pg, size):
+    pg.load(in_utf_16(range(size)), "a.csv")
+    assert pg.load(in_utf_16(range(size), "\n"), "a.csv").status == "skipped"
+    assert "same content" in pg.refusal(in_utf_16(range(size), "\n"), "b.csv")
+
+
+@pytest.mark.parametrize("name", ["from_bom.csv", "le.csv", "indented.json"])
+def test_an_entry_with_the_digest_of_its_first_lines_as_stored_is_enough(pg, name):
+    old = pg.file(GROWTHS[name][0](range(3)), f"0{name}")
+    pg.load(old)
+    lines = b"".join(map(bytes.rstrip, (stored := old.read_bytes()).split(b"\n")[:2]))
+    head = f"{len(stored)} bytes {xxhash.xxh3_64_hexdigest(lines)}"
+    pg.sql("update headrace.files set heads[2] = %s", head)
+    assert "begins with all of" in pg.refusal(GROWTHS[name][-1](range(4)), f"1{name}")
+
+
+def test_skipped_elements_stay_out_of_a_slice_that_is_loaded_anew(pg):
+    options = {"mode": "replace", "within": ["note"], "repeated_files": "skip"}
+    pg.file(as_json(range(4)), "b.json")
+    for first in ([0, 1], [7]):
+        pg.file(as_json(first), "a.json")
+        pg.load(pg.folder / "*.json", **options)
+        assert numbers(pg) == sorted([*first, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "first", "second"),
+    [
+        ("json", "[]", '[{"n":1}]'),
+        ("json", '[["n","v"]]', '[["n","v"],[1,"a"]]'),
+        ("json", '[{"n":1},{"n":2}]', '[{"n":1},{"n":3},{"n":4}]'),
+        ("json", '[{"n":1,"o":{"a":1}}]', '[{"n":1,"o":{"a":1},"v":2},{"n":2}]'),
+        (
+            "json",
+            '{"n":1,"who":"A","items":[{"a":1}]}',
+            '{"n":1,"who":"A","items":[{"a":1},{"a":2}]}',
+        ),
+        ("ndjson", '{"n":1,"i":[{"a":1}]}', '{"n":1,"i":[{"a":1},{"a":2}]}\n{"n":2,"i":[{"a":3}]}'),
+        ("csv", "n,v\n1,a\n2,b", "n,v\r\n1,a\r\n2,bc\r\n3,d\r\n"),
+        ("csv", in_utf_16([]), in_utf_16([1])),
+        ("csv", in_utf_16([1, 2]), in_utf_16([1, 3, 4])),
+    ],
+)
+def test_other_arrays_and_texts_that_only_start_alike_are_new(pg, suffix, first, second):
+    files = [pg.file(first, f"1.{suffix}"), pg.file(second, f"2.{suffix}")]
+    apart = [pg.load(file, table="apart") for file in files]
+    together = pg.load(files)
+    assert together.rows_inserted == sum(report.rows_inserted for report in apart) > 0
+    assert not together.lines_skipped
+
+
+def test_a_new_bad_element_is_not_left_out_with_the_line_that_it_shares(pg):
+    pg.load('[{"n":1},{"n":2}]', "a.json")
+    grown = '[{"n":1},{"n":2},{"n":3,"n":3},{"n":4}]'
+    assert pg.load(grown, "b.json", repeated_files="skip", max_rejects=1).rows_rejected == 1
+    assert numbers(pg) == [1, 2, 4]

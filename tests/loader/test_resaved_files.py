@@ -65,9 +65,7 @@ def test_a_resaved_file_in_a_zip_is_left_out(pg):
     assert pg.column(0) == ["1", "2", "3"]
 
 
-@pytest.mark.parametrize(
-    "other", [LONG + "9,z\n", LONG[:-2] + ' "\n', LONG.replace("a\nb", "ab")], ids=range(3)
-)
+@pytest.mark.parametrize("other", [LONG[:-2] + ' "\n', LONG.replace("a\nb", "ab")], ids=range(2))
 def test_a_file_that_differs_in_anything_else_is_new(pg, other):
     pg.load(LONG, "a.csv")
     assert pg.load(SAVINGS["crlf"](other), "b.csv").status == "loaded"

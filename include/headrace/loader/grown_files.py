@@ -1,33 +1,29 @@
 """Find the files that begin with all of another file, as one does that has grown under a new name.
 
-The ledger has the size and digest of each file, so a new file is hashed up to those sizes at which
-one of its lines ends. Past its head, it is read only if that head is a known one.
+The ledger has the size and digest of each file, so a new file is hashed up to those sizes, as it
+is and as it would be if saved in other ways. Past its head, it is read only if that head is known.
 """
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
-import xxhash
 
 from headrace.arrays import Numbers
 from headrace.errors import Refused
-from headrace.loader import repeat_refusals
+from headrace.loader import grown_arrays, repeat_refusals
 from headrace.loader.known_files import KnownFiles
 from headrace.scratch import Spool
+from headrace.sources.beginnings import Beginning, beginnings, closing_of
 from headrace.sources.file_start import HEAD_BYTES
 from headrace.sources.files import File
+from headrace.sources.resaving import Resavings, SavedText, as_it_is
 
 MOST_BYTES_WITHOUT_ROWS = 1 << 16
-_BLOCK_BYTES = 1 << 18
-_IS_LINE_END = np.array([byte in b"\r\n" for byte in range(256)])
-
-
-class Beginning(NamedTuple):
-    size: int
-    digest: str
+_WIDEST_CHARACTER = 4  # The one after a beginning may be what shows that a line has ended.
 
 
 class GrownFiles:
@@ -41,23 +37,22 @@ class GrownFiles:
             f for f in files if f.locations and len(f.heads) == 1 and not f.start.is_workbook
         ]
         self._have_rows: dict[str, bool] = {}  # By the digest of a beginning.
-        # Nearly all files differ in their first two lines, and need no second look.
-        counts = Counter(file.start.first_lines for file in self._files)
-        shared = {lines for lines, count in counts.items() if count > 1}
-        shared |= {lines[:1] for lines in counts if lines[1:] and lines[:1] in counts}
-        self._alike = [
-            f for f in self._files if {f.start.first_lines, f.start.first_lines[:1]} & shared
-        ]
+        # Nearly all files differ in their first lines, and need no second look.
+        counts = Counter(lines for file in self._files for lines in set(file.start.first_lines))
+        shared = {own for f in self._files for own in f.start.first_lines[-1:] if counts[own] > 1}
+        self._alike = [f for f in self._files if not shared.isdisjoint(f.start.first_lines)]
+        self._are_saved_alike = len({(f.start.has_bom, f.start.line_end) for f in self._alike}) < 2
         # These have the values that a file's location gives its rows in their keys.
         self._by_digest: dict[tuple[object, ...], File] = {}
         self._sizes_by_head: dict[tuple[object, ...], set[int | None]] = defaultdict(set)
-        heads = Counter(self._with_values(file.heads[0], file) for file in self._alike)
+        starts = Counter(map(self._start_of, self._alike))
         short = {*known.short_contents.values()} if known.knows_a_beginning else set()
         for file in self._alike:
             if file.start.short_size:
                 short.add(file.start.short_size)
-            elif heads[head := self._with_values(file.heads[0], file)] > 1:
-                self._sizes_by_head[head].add(None if file.start.is_packed else file.size)
+            elif starts[self._start_of(file)] > 1:
+                size = None if file.start.is_packed else file.size
+                self._sizes_by_head[self._with_values(file.heads[0], file)].add(size)
             else:
                 continue
             self._by_digest.setdefault(self._with_values(file.contents[0], file), file)
@@ -66,96 +61,87 @@ class GrownFiles:
     def _with_values(self, digest: str, file: File) -> tuple[object, ...]:
         return digest, *self._known.values_from(file.locations[0], file)
 
+    def _start_of(self, file: File) -> tuple[object, ...]:
+        start = file.heads[0] if self._are_saved_alike else str(file.start.outlines[0])
+        return self._with_values(start, file)
+
     def lines_to_leave_out(self) -> dict[str, int]:
         """By a file's name, how many of its first lines the table gets from another file."""
         lines = {}
         for file in self._files if self._known.knows_a_beginning else self._alike:
             # What becomes of a file that has grown where it was is for `changed_files` to say.
-            if not self._known.versions_of(file) and (size := self._repeated_bytes(file)):
-                lines[file.name] = _count_lines(file, size)
+            if not self._known.versions_of(file) and (count := self._repeated_lines(file)):
+                lines[file.name] = count
         return lines
 
-    def _repeated_bytes(self, file: File) -> int:
-        known = self._known
-        for beginning in reversed(self._known_beginnings(file)):
-            if not self._holds_rows(file, beginning):
-                break
-            originals = [entry.location for entry in known.entries_with(beginning.digest, file)]
-            if other := self._by_digest.get(self._with_values(beginning.digest, file)):
-                originals.append(other.name)
-            if originals and known.options.repeated_files == "fail":
-                raise repeat_refusals.grown(file, originals[0])
-            if originals:
-                return beginning.size
-        return 0
+    def _repeated_lines(self, file: File) -> int:
+        known, closing = self._known, cache(partial(closing_of, file))
+        texts = [as_it_is(file)]
+        if known.knows_a_beginning or not self._are_saved_alike:
+            texts += Resavings(file).others()
+        # Sizes compare only within one way of saving, so each gives its longest beginning.
+        most, original = 0, ""
+        for text in texts:
+            found = self._known_beginnings(file, text, closing)
+            for beginning in sorted(found, key=attrgetter("size"), reverse=True):
+                if not (lines := self._lines_with_rows(file, beginning)):
+                    continue
+                entries = known.entries_with(beginning.digest, text.head, file)
+                originals = [entry.location for entry in entries]
+                other = self._by_digest.get(self._with_values(beginning.digest, file))
+                if other and other is not file:
+                    originals.append(other.name)
+                if originals:
+                    most, original = max((most, original), (lines, originals[0]))
+                    break
+        if most and known.options.repeated_files == "fail":
+            raise repeat_refusals.grown(file, original)
+        return most
 
-    def _known_beginnings(self, file: File) -> list[Beginning]:
-        """Those that are the whole of some other file, from the shortest on."""
-        loaded = self._known.contents_with_head_of(file)
-        _, *values = key = self._with_values(file.heads[0], file)
-        found = list(_beginnings(file, self._short_sizes, HEAD_BYTES))
-        sizes = {*loaded.values(), *self._sizes_by_head.get(key, ())}
-        if sizes := {size for size in sizes if file.start.is_packed or (size or 0) < file.size}:
-            limit = math.inf if None in sizes else max(filter(None, sizes), default=0) + 1
-            found += _beginnings(file, _sorted(sizes), limit)
-        short = self._known.short_contents
-        return sorted(
-            Beginning(size, digest)
-            for size, digest in found
-            if digest in short or digest in loaded or (digest, *values) in self._by_digest
-        )
+    def _known_beginnings(
+        self, file: File, text: SavedText, closing: Callable[[], str]
+    ) -> Iterator[Beginning]:
+        """Those that are the whole of some other file."""
+        loaded, short = self._known.contents_with_head(text.head, file), self._known.short_contents
+        _, *values = key = self._with_values(text.head, file)
+        long = {*loaded.values(), *self._sizes_by_head.get(key, ())}
+        limit = math.inf if None in long else max(filter(None, long), default=0) + _WIDEST_CHARACTER
+        searches = [(self._short_sizes, HEAD_BYTES + _WIDEST_CHARACTER), (_sorted(long), limit)]
+        most_bytes = math.inf
+        if text.head == file.heads[0]:
+            most_bytes = file.start.short_size or (math.inf if file.start.is_packed else file.size)
+        for sizes, end in searches:
+            if sizes is None or (len(sizes) and sizes[0] < most_bytes):
+                for each in beginnings(text, closing(), sizes, end):
+                    digest = each.digest
+                    if digest in short or digest in loaded or (digest, *values) in self._by_digest:
+                        yield each
+
+    def _lines_with_rows(self, file: File, beginning: Beginning) -> int:
+        """How many lines the beginning has, or 0 if it holds none of the file's rows."""
+        if beginning.closing:
+            earlier = self._as_file(file, beginning)
+            return grown_arrays.last_shared_line(earlier, file, self._known, self._spool)
+        return beginning.count_lines() if self._holds_rows(file, beginning) else 0
 
     def _holds_rows(self, file: File, beginning: Beginning) -> bool:
         """Every file of a series begins with all of one that has only the header."""
         if beginning.size > MOST_BYTES_WITHOUT_ROWS:
             return True
         if beginning.digest not in self._have_rows:
-            (path := self._spool()).write_bytes(b"".join(_blocks(file, beginning.size)))
             try:
-                has_rows = self._has_rows(File(file.name, lambda: path, is_local=True))
+                has_rows = self._has_rows(self._as_file(file, beginning))
             except Refused:  # As with `lines`, the options may ask for what only follows it.
                 has_rows = False
             self._have_rows[beginning.digest] = has_rows
         return self._have_rows[beginning.digest]
 
+    def _as_file(self, file: File, beginning: Beginning) -> File:
+        with (path := self._spool()).open("wb") as out:
+            out.writelines(beginning.blocks())
+        return File(file.name, lambda: path, is_local=True)
+
 
 def _sorted(sizes: Collection[int | None]) -> Numbers | None:
     """None stands for any size, since that of a long packed content is not recorded."""
     return None if None in sizes else np.array(sorted({*filter(None, sizes)}), np.int64)
-
-
-def _blocks(file: File, limit: float) -> Iterator[bytes]:
-    for _, read in file.opened_contents():
-        while limit > 0 and (block := read(int(min(_BLOCK_BYTES, limit)))):
-            limit -= len(block)
-            yield block
-
-
-def _beginnings(file: File, sizes: Numbers | None, limit: float) -> Iterator[tuple[int, str]]:
-    """Sizes and digests of the beginnings that end next to a line end, short of the whole file."""
-    if sizes is not None and not (len(sizes) and sizes[0] < (file.start.short_size or math.inf)):
-        return
-    digest, offset, last_byte = xxhash.xxh3_128(), 0, b" "
-    for block in _blocks(file, limit):
-        if sizes is None:
-            cuts = np.arange(len(block))
-        else:
-            first, last = sizes.searchsorted([offset, offset + len(block)])
-            cuts = sizes[first:last] - offset
-        before = np.frombuffer(last_byte + block, np.uint8)
-        cuts = cuts[_IS_LINE_END[before[cuts]] | _IS_LINE_END[before[1:][cuts]]]
-        done = 0
-        for cut in cuts.tolist():
-            digest.update(block[done:cut])
-            done = cut
-            yield offset + cut, digest.hexdigest()
-        digest.update(block[done:])
-        offset, last_byte = offset + len(block), block[-1:]
-
-
-def _count_lines(file: File, size: int) -> int:
-    ends, last = Counter[bytes](), b""
-    for last in _blocks(file, size):
-        ends.update({end: last.count(end) for end in (b"\n", b"\r")})
-    end = b"\n" if ends[b"\n"] else b"\r"
-    return ends[end] + (not last.endswith(end))

@@ -119,7 +119,7 @@ class KnownFiles:
         heads = {head for each in resavings for head in each.heads}
         heads |= {WORKBOOK for file in files if file.start.is_workbook}
         entries, short_contents = self.state.files_with_heads_and_short_contents(
-            heads, HEAD_BYTES, {lines for file in files for lines in file.start.first_lines}
+            heads, HEAD_BYTES, {lines for each in resavings for lines in each.first_lines}
         )
         self.short_contents |= short_contents
         known = digests_by_head(entries).keys()
@@ -243,9 +243,8 @@ class KnownFiles:
         """Whether the ledger has any file with which one of this load's may begin."""
         return not self.is_empty and bool(self._by_head or self.short_contents)
 
-    def contents_with_head_of(self, file: File) -> dict[str, int | None]:
-        """By digest, the size of each loaded file that starts as this one, or None if packed."""
-        head = file.heads[0]
+    def contents_with_head(self, head: str, file: File) -> dict[str, int | None]:
+        """By digest, the size of each loaded file that starts so, or None if it is packed."""
         entries = () if self.is_empty else self._by_head.get(head, ())
         return {
             digest: entry.size if digest == entry.digest else None
@@ -254,9 +253,9 @@ class KnownFiles:
             for digest in digests_by_head([entry])[head]
         }
 
-    def entries_with(self, digest: str, file: File) -> list[LoadedFile]:
+    def entries_with(self, digest: str, head: str, file: File) -> list[LoadedFile]:
         """The entries that stand for a beginning of the file, which has this digest."""
-        alike = () if self.is_empty else self._by_head.get(file.heads[0], ())
+        alike = () if self.is_empty else self._by_head.get(head, ())
         entries = [entry for entry in alike if digest in contents_of(entry)]
         if digest in self.short_contents:
             entries = self.state.files_with_content(digest)

@@ -5,7 +5,7 @@ Saving a workbook changes its bytes throughout, so it is known by a digest of it
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
@@ -16,18 +16,20 @@ import xxhash
 
 from headrace import arrays
 from headrace.arrays import Numbers
-from headrace.batch import Batch, Column, RowOrigins
+from headrace.batch import Batch, Column, Place, RowOrigins
 from headrace.loader import file_entries, repeat_refusals, task_appends
 from headrace.loader.known_files import KnownFiles
 from headrace.loader.steps.adding import origins_of
 from headrace.postgres.ledger.state import LoadedFile
 from headrace.sources.files import File
+from headrace.sources.json_numbering import with_distinct_lines
 
 
 class RepeatedRows:
     def __init__(self, known: KnownFiles, files: list[File], lines: Mapping[str, int]) -> None:
         """`lines` says, by a file's name, how many of its first lines to leave out."""
         self._known, self._lines, options = known, lines, known.options
+        self._arrays = {f.name for f in files if f.name in lines and f.start.is_json_array}
         self._workbooks = {
             f.name: f for f in files if options.ledger and f.locations and f.start.is_workbook
         }
@@ -38,8 +40,10 @@ class RepeatedRows:
         self._loaded = known.workbooks() if self._checks and self._workbooks else {}
 
     def without(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        if self._arrays:
+            batches = _with_a_line_for_each_record(batches)
         if self._lines:
-            batches = (_after_lines(batch, self._lines) for batch in batches)
+            batches = (_after_lines(batch, self._lines, self._arrays) for batch in batches)
         return self._without_workbooks(batches) if self._workbooks else batches
 
     def _without_workbooks(self, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -131,16 +135,27 @@ def _hash(sheet: list[Batch], count: int) -> str:
     return digest.hexdigest()
 
 
-def _after_lines(batch: Batch, lines: Mapping[str, int]) -> Batch:
-    def left_out(source: str) -> int:
+def _with_a_line_for_each_record(batches: Iterable[Batch]) -> Iterator[Batch]:
+    for are_records, group in groupby(batches, lambda batch: batch.from_records):
+        yield from (with_distinct_lines if are_records else iter)(group)
+
+
+def _after_lines(
+    batch: Batch, lines: Mapping[str, int], json_arrays: Collection[str] = ()
+) -> Batch:
+    def file_of(source: str) -> str:
         """The one member of a zip has the zip's name before its own."""
         names = (name for name in lines if source.startswith(f"{name}/"))
-        return lines.get(source) or lines.get(next(names, ""), 0)
+        return source if source in lines else next(names, "")
+
+    def is_new(place: Place) -> bool:
+        """A new bad element of an array may share its line with the earlier ones."""
+        name = file_of(place.source)
+        return name in json_arrays or place.line > lines.get(name, 0)
 
     origins = origins_of(batch)
-    counts = np.repeat(list(map(left_out, origins.sources)), origins.sizes)
-    bad = [row for row in batch.bad if row.place.line > left_out(row.place.source)]
-    batch = replace(batch, bad=bad)
+    counts = np.repeat([lines.get(file_of(each), 0) for each in origins.sources], origins.sizes)
+    batch = replace(batch, bad=[row for row in batch.bad if is_new(row.place)])
     return _only(batch, np.flatnonzero(origins.lines() > counts)) if counts.any() else batch
 
 
