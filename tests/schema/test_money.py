@@ -65,9 +65,16 @@ def test_an_amount_is_stored_exactly_or_its_row_is_bad(pg, locale, column):
     assert report.rows_rejected == len(misfits)
 
 
-@pytest.mark.parametrize("locale", ["is_IS", "ar_KW"])
+@pytest.mark.parametrize("locale", ["ar_KW"])
 def test_so_is_one_in_an_array(pg, locale):
     fits, misfits = AMOUNTS[locale]
     pg.sql("create table t (v money[])")
     pg.load([{"v": f"{{{amount}}}"} for amount in fits + misfits], max_rejects="100%")
     assert [v for (v,) in pg.sql("select v[1]::numeric::text from t")] == fits
+
+
+@pytest.mark.parametrize("locale", ["de_DE"])
+@pytest.mark.parametrize(("column", "value"), [("money[]", "{1.25}"), ("offer", "(a,1.25)")])
+def test_an_amount_inside_a_value_is_not_read_by_a_decimal_comma(pg, column, value):
+    pg.sql(f"create type offer as (name text, price money); create table t (v {column})")
+    assert "lc_monetary" in pg.refusal([{"v": value}])

@@ -9,7 +9,7 @@ from psycopg import sql
 
 from headrace import arrays
 from headrace.arrays import Numbers
-from headrace.errors import Refused
+from headrace.errors import Refused, quoted
 from headrace.postgres import wire
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose, listed
@@ -112,6 +112,7 @@ class Stage:
         require_temporary_tables(transaction, target)
         self._transaction, self._target = transaction, target
         self._types = {name: column.type for name, column in plan.columns.items()}
+        _refuse_to_misread_money(transaction, self._types)
         self._types |= {name: _MARK_TYPES[name] for name in marks}
         self.table = transaction.temporary_name("stage")
         columns = [compose("{position} bigint", position=POSITION)]
@@ -168,6 +169,22 @@ def require_temporary_tables(transaction: LoadTransaction, target: TargetTable) 
             f"This load needs a temporary table, which the role {role} may not create.",
             f"Ask for: GRANT TEMPORARY ON DATABASE {database} TO {role};",
         )
+
+
+def _refuse_to_misread_money(transaction: LoadTransaction, types: Mapping[str, ColumnType]) -> None:
+    """Postgres reads the parts of a value from text, and `money` by the rules of its locale."""
+    for name, column_type in types.items():
+        if _holds_money(column_type) and transaction.rows("select where '1.0'::money <> 1::money"):
+            raise Refused(
+                f"The column {quoted(name)} has `money` inside its values, and under this "
+                "server's lc_monetary Postgres would read 1.25 there as 125.",
+                "Use `numeric` in place of `money` in that column's type.",
+            )
+
+
+def _holds_money(column_type: ColumnType) -> bool:
+    parts = filter(None, [column_type.element, *column_type.fields])
+    return any(part.base == "money" or _holds_money(part) for part in parts)
 
 
 def equal_in(staged: Iterable[str], stored: Iterable[str] | None = None) -> sql.Composed:
