@@ -109,3 +109,17 @@ def test_an_earlier_file_without_rows_undoes_nothing(pg, run):
     run(2, "id,v 1,a", **MERGE)
     run(1, "id,v", **MERGE)
     assert stored(pg) == "1,a"
+
+
+def test_a_backfill_may_add_rows_unless_a_later_date_may_have_deleted_them(pg, run):
+    run(3, "id,v,op 3,c,U", **MERGE)
+    run(2, "id,v,op 2,b,U 3,c,U", **MERGE)
+    assert stored(pg) == "2,b,U 3,c,U"
+    assert "`newest`" in run(1, "id,v,op 1,a,U", refused=True, deleted_when={"op": "D"}, **MERGE)
+
+
+def test_a_backfill_may_not_give_a_stored_row_other_children(pg, run):
+    options = MERGE | {"children": {"tags": "tags"}}
+    run(3, "id,tags 3,[] 4,[4]", **options)
+    run(2, "id,tags 2,[2]", **options)
+    assert "`newest`" in run(1, "id,tags 3,[1]", refused=True, **options)

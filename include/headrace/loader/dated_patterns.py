@@ -26,15 +26,22 @@ _DATE = re.compile(
 _AGAIN = "`again`, for this date and then for each later one in order."
 
 
-def check_keys(files: Iterable[File], known: KnownFiles, has_rows: Callable[[File], bool]) -> None:
-    """For the files of a merge, any of whose keys a later date may have too."""
-    if known.options.newest:
-        return
+def check_keys(
+    files: Iterable[File], known: KnownFiles, has_rows: Callable[[File], bool]
+) -> Refused | None:
+    """For the files of a merge. Returns the refusal that is due if they change a stored row."""
+    options = known.options
+    if options.newest:
+        return None
     has_rows = cache(has_rows)
     for file, entry in _with_later_entries(files, known):
         if not _have_other_keys(file, entry, known) and has_rows(file):
             hint = f"Set `newest` to the column that tells which row is newer. Or set {_AGAIN}"
-            raise _undoing(file, entry, hint)
+            # Where loads delete rows, even a new key may be one that a later date has removed.
+            if options.deleted_when or options.delete_missing:
+                raise _undoing(file, entry, hint)
+            return _undoing(file, entry, hint)
+    return None
 
 
 def check_slices(files: Iterable[File], known: KnownFiles, replaced: Collection[SliceName]) -> None:

@@ -42,6 +42,7 @@ class FileChoice:
     update: LedgerUpdate = field(default_factory=LedgerUpdate)
     # By a file's name, how many of its first lines the table gets from another file.
     lines_left_out: dict[str, int] = field(default_factory=dict)
+    if_rows_change: Refused | None = None  # The files may then only add rows.
 
 
 class KnownFiles:

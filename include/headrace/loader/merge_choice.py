@@ -36,7 +36,7 @@ def choose(files: list[File], known: KnownFiles, has_rows: Callable[[File], bool
         choice.files = wanted
         return choice
 
-    dated_patterns.check_keys(wanted, known, has_rows)
+    choice.if_rows_change = dated_patterns.check_keys(wanted, known, has_rows)
     places |= file_series.places_of_late_files(
         [file for file in wanted if file not in places], known
     )

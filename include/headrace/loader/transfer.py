@@ -58,6 +58,14 @@ class Transferred:
     deleted_keys: DeletedKeys | None = None
     row_columns: RowColumns | None = None
 
+    @property
+    def has_changed_stored_rows(self) -> bool:
+        """New children may be those of a stored row, unless all the parents are new too."""
+        main, *children = (table.counts for table in self.tables)
+        if any(each["rows_updated"] or each["rows_deleted"] for each in (main, *children)):
+            return True
+        return bool(main["rows_unchanged"]) and any(each["rows_inserted"] for each in children)
+
 
 @dataclass(frozen=True)
 class Transfer:

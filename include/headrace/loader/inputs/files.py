@@ -95,6 +95,8 @@ class FileInput(Input):
         transferred = self._read_one_file(read, state) if self.job.options.within else read()
         if transferred is None:
             return Loaded(None, files_skipped=skipped, notes=[NO_RECORDS])
+        if choice.if_rows_change and transferred.has_changed_stored_rows:
+            raise choice.if_rows_change
         update = choice.update
         if self.job.options.ledger:
             update += self._remember(choice.files, known)

@@ -19,7 +19,8 @@ create index on headrace.tables (table_schema, table_name);
 -- Airflow task. `slices` are the values of `within` that the file's rows had. `digest` is that of the
 -- file as it was stored, `contents` has one for each file packed in it, and `heads` for their starts.
 -- After those, `heads` may have what else the file is known by: for a short one, its unpacked size
--- and a digest of its first two lines, and for a workbook, a marker and a digest of its rows.
+-- and a digest of its first two lines or of a JSON array's first element, and for a workbook, a
+-- marker and a digest of its rows.
 -- `origin` is the first location of a merged file that has moved.
 create table headrace.files (
     id bigint generated always as identity primary key,
