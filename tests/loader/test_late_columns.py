@@ -33,6 +33,11 @@ def test_each_column_has_the_value_of_the_newest_row_that_had_it(pg, mode):
         assert current(pg, "at, a, b, c") == [(3, "a1", None, "c3")], order
 
 
+def test_a_corrected_version_is_carried_into_those_that_lacked_its_columns(pg):
+    load_each(pg, ["id,at,a\n1,1,typo\n", "id,at\n1,2\n", "id,at,a\n1,1,right\n"], mode="history")
+    assert pg.sql("select a from t") == [("right",), ("right",)]
+
+
 def test_a_row_that_gives_a_column_counts_as_updated_and_only_once(pg):
     files = ["id,at,a\n1,5,a5\n2,5,a5\n", "id,at,a,b\n1,1,a1,b1\n2,1,a1,\n"]
     report = load_each(pg, files)

@@ -18,6 +18,7 @@ from headrace.schema.plan import Plan
 from headrace.schema.table import ColumnRecord
 
 DIGEST, TIME = sql.Identifier("headrace#digest"), sql.Identifier("headrace#time")
+_NEWEST = sql.Identifier("newest")
 
 _CREATE = """
     create temporary table {entries} (key_digest uuid, newest {type}, columns varbit)
@@ -28,23 +29,37 @@ _CREATE = """
 
 _LIST_ARRIVALS = """
     create temporary table {arrivals} on commit drop as
-    select {position}, {key}, {digest_of_row} as {digest}, {newest} as {time},
-           {row_deletes} as {deletes}
-    from {rows} s;
+    select s.* from (select {position}, {key}, {digest_of_row} as {digest}, {newest} as {time},
+                            {row_deletes} as {deletes}
+                     from {rows} s offset 0) s {filter};
     analyze {arrivals}
+"""
+
+# Most rows change no entry: they repeat a current row's time with no new column, or have all the
+# columns, as all their key's rows from then on have. OFFSET above computes each digest only once.
+_ONLY_NEWS = """
+    left join {table} t on {equal} and t.{newest} = s.{time} and {is_current}
+    left join (select key_digest, {typed} as newest, columns from headrace.row_columns
+               where table_id = {id}) e on (e.key_digest, e.newest) = ({digest}, {time})
+    where {deletes} or exists (select from {entries} e where e.key_digest = {digest}) or case
+        when t.{newest} is not null
+        then coalesce(e.columns::bit({size}), {usual_then}) & {own} <> {own}
+        else {own} & {usual_then} <> {all} or exists (
+            select from headrace.row_columns e where (table_id, key_digest) = ({id}, {digest})) end
 """
 
 _RECALL = """
     with found as (
         insert into {recalled}
         select key_digest, newest, columns from headrace.row_columns e
-        where table_id = {id} and key_digest in (select {digest} from {arrivals})
-              and not exists (select from {recalled} r where r.key_digest = e.key_digest)
+        where table_id = {id} and key_digest in (
+            select {digest} from {arrivals} except select key_digest from {recalled})
         returning *)
     insert into {entries} select key_digest, {typed}, columns::bit({size}) from found
 """
 
-# Entries that are newer than all the stored rows of their key describe rows that are gone.
+# Entries that are newer than all the stored rows of their key describe rows that are gone. With NOT
+# EXISTS in place of EXCEPT, Postgres would read the growing table again for each row that it adds.
 _MATCH_STORED_ROWS = """
     create temporary table {stored} on commit drop as
     select distinct {digest} as key_digest, t.{newest} as newest
@@ -53,9 +68,10 @@ _MATCH_STORED_ROWS = """
     delete from {entries} e
     where key_digest in (select key_digest from {stored}) and not exists (
         select from {stored} t where t.key_digest = e.key_digest and t.newest >= e.newest);
-    insert into {entries} select key_digest, newest, {usual} from {stored} t
-    where newest is not null and not exists (
-        select from {entries} e where (e.key_digest, e.newest) = (t.key_digest, t.newest));
+    insert into {entries} select *, {usual} from (
+        select * from {stored} where newest is not null
+        except select key_digest, newest from {entries}
+               where key_digest in (select key_digest from {stored})) t;
     drop table {stored};
     analyze {entries}
 """
@@ -119,10 +135,10 @@ class RowColumns:
             parts = {"had": self.bits(had), "more": self.bits(more)}
             self._transaction.queue(compose(_EXTEND, **parts, **self._parts))
 
-    def recall(self, rows: RowRange) -> sql.Identifier:
-        """Gather the entries of these rows' keys, with one for each stored row.
+    def recall(self, rows: RowRange, is_current: sql.Composable) -> sql.Identifier:
+        """Gather the entries of the keys that these rows may affect, one for each stored row too.
 
-        Returns a temporary table that has each row's position, key, `DIGEST`, `TIME` and `DELETES`.
+        Returns a temporary table of those rows' position, key, `DIGEST`, `TIME` and `DELETES`.
         """
         transaction, key, columns = self._transaction, self.record.key, self._plan.columns
         arrivals = transaction.temporary_name("arrivals")
@@ -139,10 +155,16 @@ class RowColumns:
             "time": TIME,
             "newest": sql.Identifier(self.record.newest),
             "deletes": DELETES,
+            "is_current": is_current,
             "row_deletes": rows.deletes,
-            "typed": canonical.from_text(sql.SQL("newest"), self._type),
-            "usual": self.usual,
+            "typed": canonical.from_text(_NEWEST, self._type),
+            "usual": self.usual(),
+            "usual_then": self.usual(TIME),
+            "own": self.bits(rows.given or ()),
+            "all": self.bits(self.record.columns),
         }
+        # Of a key's several rows, even one that changes no entry may outdo the others.
+        parts["filter"] = compose(_ONLY_NEWS if rows.has_distinct_keys else "", **parts)
         recall = [_RECALL] if self.record_id is not None else []
         templates = [_LIST_ARRIVALS, *recall, _MATCH_STORED_ROWS]
         transaction.queue(*(compose(template, **parts) for template in templates))
@@ -159,12 +181,12 @@ class RowColumns:
         """A subquery of the entries, with one for each key and time."""
         return compose(_UNITED, entries=self.entries)
 
-    @property
-    def usual(self) -> sql.Composed:
-        """The columns that a stored row without an entry has had, by its value `newest`."""
+    def usual(self, time: sql.Composable = _NEWEST) -> sql.Composed:
+        """The columns that a stored row of this time has had, if it has no entry."""
         cases = (
             compose(
-                "when newest <= {until} then {bits}",
+                "when {time} <= {until} then {bits}",
+                time=time,
                 until=canonical.from_text(sql.Literal(until), self._type),
                 bits=self.bits(columns),
             )
@@ -183,7 +205,7 @@ class RowColumns:
             """create temporary table {kept} on commit drop as
                select key_digest, {text} as newest, columns from {entries} entries""",
             kept=self._kept,
-            text=canonical.as_text(sql.SQL("newest"), self._type),
+            text=canonical.as_text(_NEWEST, self._type),
             entries=entries,
         )
         if not (self._transaction.rowcount(statement) or self.record.earlier or self.record_id):

@@ -92,12 +92,9 @@ _USEFUL_ENTRIES = """
      where entries > 1 or columns <> {usual})
 """
 
-_ARE_ALL_ROWS_WHOLE = """
-    with whole as (
-        select count(*) as keys from (
-            select distinct on (key_digest) columns from {united} e order by key_digest, newest desc
-        ) e where columns = {all})
-    select count(*) <= (table whole) from (select from {table} limit (table whole) + 1) t
+_FIND_ROW_THAT_STAYS = """
+    select from {table} t left join {rows} s on {equal}
+    where s.{newest} < t.{newest} or {position} is null and {missing_rows_stay} limit 1
 """
 
 
@@ -117,11 +114,27 @@ class LateRows:
             parts = {"position": POSITION, "key": listed(mode.key), "table": mode.target.sql}
             mode.transaction.queue(compose(template, parents=self._parents, **parts))
 
+    def leaves_all_rows_whole(self, rows: RowRange) -> bool:
+        """Whether these rows, which are all of the load, give every stored row every column."""
+        mode, record = self.mode, self.row_columns.record
+        if not (rows.given and rows.given.issuperset(record.columns)):
+            return False
+        query = compose(
+            _FIND_ROW_THAT_STAYS,
+            table=mode.target.sql,
+            rows=rows.query,
+            equal=equal_in(mode.key),
+            newest=sql.Identifier(record.newest),
+            position=POSITION,
+            missing_rows_stay=bool(mode.options.within or not mode.options.delete_missing),
+        )
+        return not mode.transaction.rows(query)
+
     def apply(self, rows: RowRange) -> RowCounts:
         """This comes before the rows are merged, which counts each late one as superseded."""
         mode, row_columns, transaction = self.mode, self.row_columns, self.mode.transaction
         parts: dict[str, sql.Composable] = {
-            "arrivals": row_columns.recall(rows),
+            "arrivals": row_columns.recall(rows, mode.is_current),
             "winners": transaction.temporary_name("winners"),
             "late": transaction.temporary_name("late"),
             "entries": row_columns.entries,
@@ -203,10 +216,6 @@ class LateRows:
         return compose(template, position=POSITION, key=key, parents=self._parents, array=array)
 
     def finish(self) -> None:
-        row_columns, record = self.row_columns, self.row_columns.record
-        parts = {"united": row_columns.united, "all": row_columns.bits(record.columns)}
-        query = compose(_ARE_ALL_ROWS_WHOLE, table=self.mode.target.sql, **parts)
-        if self.mode.transaction.rows(query)[0][0]:
-            row_columns.forget()
-        else:
-            row_columns.keep(compose(_USEFUL_ENTRIES, usual=row_columns.usual, **parts))
+        row_columns = self.row_columns
+        parts = {"united": row_columns.united, "usual": row_columns.usual()}
+        row_columns.keep(compose(_USEFUL_ENTRIES, **parts))

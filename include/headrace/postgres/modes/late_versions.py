@@ -82,7 +82,7 @@ class LateVersions:
             name: transaction.temporary_name(name) for name in ("late", "before", "versions")
         }
         parts |= {
-            "arrivals": row_columns.recall(rows),
+            "arrivals": row_columns.recall(rows, mode.is_current),
             "entries": row_columns.entries,
             "united": row_columns.united,
             "table": mode.target.sql,
@@ -133,4 +133,4 @@ class LateVersions:
     def finish(self) -> None:
         row_columns = self.row_columns
         template = "(select * from {united} e where columns <> {usual})"
-        row_columns.keep(compose(template, united=row_columns.united, usual=row_columns.usual))
+        row_columns.keep(compose(template, united=row_columns.united, usual=row_columns.usual()))

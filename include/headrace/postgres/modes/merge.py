@@ -102,6 +102,9 @@ class Merge(KeyedMode):
 
     def write_all(self, rows: RowRange, slices: Slices | None) -> RowCounts:
         """The join that finds the changed rows can find the missing ones too."""
+        if self._late_rows and self._late_rows.leaves_all_rows_whole(rows):
+            self._late_rows.row_columns.forget()
+            self._late_rows = None
         deletes_all = not (self.options.within or self.new_parents)
         if self.options.delete_missing and deletes_all and self.target.rows_stay_in_place:
             self._block_writers()
