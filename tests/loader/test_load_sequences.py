@@ -299,7 +299,7 @@ def partial_change(rng, at, columns):
     lines = [{"sku": rng.choice("abc")} for _ in range(rng.randrange(3))]
     values = {"qty": at, "name": f"n{at}", "state": f"s{at}", "lines": lines}
     cells = {name: values[name] if rng.random() < 0.8 else None for name in columns}
-    return {"id": rng.randint(1, 3), "at": at, "op": rng.choice("UUUUD"), **cells}
+    return {"id": rng.randint(1, 3), "at": at, "op": rng.choice("UUUD"), **cells}
 
 
 def csv_of(changes):

@@ -35,7 +35,16 @@ def test_a_deletion_that_is_outdated_when_it_arrives_clears_only_older_values(pg
     later = "id,at,op,n\n1,0,D,\n1,2,U,Bob\n2,3,U,Di\n2,2,D,\n2,4,U,Ed\n"
     report = load_files(pg, True, ANN, later, newest="at", **MERGE)
     assert pg.sql("select n, email from t order by id") == [("Bob", "ann@x"), ("Ed", None)]
-    assert (report.rows_updated, report.rows_superseded, report.rows_unchanged) == (2, 3, 0)
+    counts = {name[5:]: count for name, count in report.counts.items() if count}
+    assert counts == {"read": 5, "updated": 1, "inserted": 1, "deleted": 1, "superseded": 3}
+
+
+@pytest.mark.parametrize("rows", ["1,3,D\n1,5,U\n", "1,5,U\n1,3,D\n"])
+def test_a_key_starts_afresh_by_newest_and_not_by_the_order_of_lines(pg, rows):
+    pg.load("id,at,op\n1,1,I\n", newest="at", **MERGE)
+    pg.sql("alter table t add note text; update t set note = 'ours'")
+    pg.load("id,at,op\n" + rows, newest="at", **MERGE)
+    assert pg.rows() == [("1", "5", "U", None)]
 
 
 def test_a_deletion_and_an_insertion_of_one_key_are_both_counted(pg):

@@ -6,6 +6,7 @@ While all rows have the same columns, the newest row of a key is all that matter
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 from psycopg import sql
@@ -19,6 +20,8 @@ from headrace.postgres.modes.base import Mode
 from headrace.postgres.stage import Arrays
 from headrace.schema import names
 from headrace.schema.table import VALID_FROM, VALID_TO, ColumnRecord
+
+_DROPPED = "headrace#dropped "  # Such a column keeps its place, and every row counts as having it.
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,13 @@ class ColumnTracker:
     source: SourceColumns
 
     def given_by(self, columns: Collection[str], arrays: Arrays) -> frozenset[str]:
-        """What rows with these columns give. None can give a column that has been dropped."""
+        """What rows with these columns and arrays give."""
         if arrays is None:
             named = {name for name in self._arrays if name in self.source.of_records}
         else:
             named = {self.members[number].array_name for number in arrays}
-        dropped = (
-            name
-            for name in self._stored.columns
-            if not name.startswith("[") and name not in self.mode.target.definition.columns
-        )
-        return frozenset([*columns, *named, *(n for n in dropped if n not in self._written)])
+        dropped = [name for name in self._stored.columns if name.startswith(_DROPPED)]
+        return frozenset([*columns, *named, *dropped])
 
     def record(self, given: Collection[frozenset[str]]) -> tuple[ColumnRecord, RowColumns | None]:
         """The record after this load, and the entries to keep up if rows differ in columns."""
@@ -66,6 +65,7 @@ class ColumnTracker:
         differ = any(not each.issuperset(columns) for each in given)
         record = msgspec.structs.replace(
             stored,
+            of_table=list(mode.target.definition.columns | mode.plan.columns),
             columns=columns,
             earlier=[(until, sorted(had)) for until, had in earlier],
             are_mixed=stored.are_mixed or bool(earlier) or differ,
@@ -83,14 +83,16 @@ class ColumnTracker:
         """Rows that we have not loaded count as having had every column."""
         return self.members[0].state.earlier_rows is not EarlierRows.GONE
 
-    @property
+    @cached_property
     def _stored(self) -> ColumnRecord:
         """The entries mean nothing by another key or clock, so those start a new record."""
-        key, newest = self.mode.plan.key, str(self.mode.options.newest)
-        stored = self.members[0].state.metadata.column_record
-        if stored and self._has_rows and ({*stored.key}, stored.newest) == ({*key}, newest):
-            return stored
-        return ColumnRecord(key, newest)
+        plan, newest = self.mode.plan, str(self.mode.options.newest)
+        new = ColumnRecord(plan.key, newest, plan.columns[newest].type.family)
+        if not (self._has_rows and (stored := self.members[0].state.metadata.column_record)):
+            return new
+        stored = _with_present_names(stored, self.mode.target.definition.columns)
+        is_same = {*stored.key} == {*new.key} and stored.newest == newest
+        return stored if is_same and stored.family == new.family else new
 
     @property
     def _arrays(self) -> dict[str, FamilyMember]:
@@ -148,3 +150,23 @@ class ColumnTracker:
             newest=sql.Identifier(newest),
         )
         return next((until for (until,) in mode.transaction.rows(query)), None)
+
+
+def _with_present_names(record: ColumnRecord, present: Collection[str]) -> ColumnRecord:
+    """Columns that are gone were renamed if just as many have appeared, and else were dropped."""
+    gone = [name for name in record.of_table if name not in present]
+    appeared = [name for name in present if name not in record.of_table]
+    new_names = {name: f"{_DROPPED}{n}" for n, name in enumerate(record.columns) if name in gone}
+    if len(gone) == len(appeared):
+        new_names = dict(zip(gone, appeared, strict=True))
+
+    def renamed(columns: list[str]) -> list[str]:
+        return [new_names.get(name, name) for name in columns]
+
+    return msgspec.structs.replace(
+        record,
+        key=renamed(record.key),
+        newest=new_names.get(record.newest, record.newest),
+        columns=renamed(record.columns),
+        earlier=[(until, renamed(had)) for until, had in record.earlier],
+    )

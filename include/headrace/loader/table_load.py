@@ -191,7 +191,7 @@ class TableLoad:
         record_id = None if state.earlier_rows is EarlierRows.GONE else state.record_id
         if not options.newest or not (options.deleted_when or record_id):
             return None
-        wanted = DeletionTerms(plan.key, options.newest)
+        wanted = DeletionTerms(plan.key, options.newest, plan.columns[options.newest].type.family)
         terms = deletion_terms.settle(self._transaction, self._target.definition, wanted, record_id)
         return DeletedKeys(self._transaction, self._target, plan, terms, record_id)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 from psycopg import sql
-from psycopg.sql import SQL, Composable
+from psycopg.sql import Composable
 
 from headrace.errors import Refused
 from headrace.postgres import columns
@@ -88,9 +88,13 @@ _FACTS = f"""
               where refobjid = c.oid and classid = 'pg_class'::regclass
                     and pg_has_role(relowner, 'usage')
         ) as sequences,
-        (select coalesce(json_object_agg(attname, pg_get_expr(adbin, adrelid)), '{{{{}}}}')
-         from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
-         where attrelid = c.oid and (atthasdef or attidentity <> '') and not attisdropped
+        (select coalesce(json_object_agg(
+                    attname, coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0))),
+                    '{{{{}}}}')
+         from pg_attribute join pg_type on pg_type.oid = atttypid
+         left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+         where attrelid = c.oid and not attisdropped
+               and (atthasdef or attidentity <> '' or typdefaultbin is not null)
         ) as defaults,
         exists (select from unnest(family) member where pg_stat_get_tuples_deleted(member) > 0)
             as has_had_deletes,
@@ -180,17 +184,20 @@ class TargetTable:
     def has_constant_default(self, name: str) -> bool:
         return bool(re.fullmatch(_CONSTANT, self.facts.defaults.get(name) or ""))
 
-    def default_of(self, name: str) -> SQL:
-        """What a new row that lacks the column gets, unless that is an identity."""
-        if not (default := self.facts.defaults.get(name)):
+    def default_of(self, name: str) -> Composable:
+        """What a new row that lacks the column gets."""
+        if name not in self.facts.defaults:
             return sql.SQL("null")
-        return sql.SQL(f"({default})::{self.definition.columns[name].type.sql}")
+        if default := self.facts.defaults[name]:
+            return sql.SQL(f"({default})::{self.definition.columns[name].type.sql}")
+        template = "nextval(pg_get_serial_sequence({table}, {name}))"
+        return compose(template, table=self.quoted_name, name=name)
 
     def is_unset(self, row: str, name: str) -> Composable:
-        """The condition that a row has nobody's choice in the column, but only its default."""
+        """The condition that a row has nobody's choice in the column, but NULL or its default."""
         if name in self.facts.defaults and not self.has_constant_default(name):
             return sql.SQL("true")  # It is computed, as a serial number or the time is.
-        template = "{value}::text is not distinct from {default}::text"
+        template = "coalesce({value}::text = {default}::text, {value}::text is null)"
         return compose(template, value=sql.Identifier(row, name), default=self.default_of(name))
 
     @property

@@ -65,7 +65,7 @@ class RowRange:
     has_distinct_keys: bool = False  # False also where that is not known.
     arrays: Arrays = None
     # The columns and arrays that the rows give, if those of a key's other rows may differ.
-    given: frozenset[str] | None = None
+    given: frozenset[str] = frozenset()
 
     @property
     def deletes(self) -> sql.Composable:

@@ -51,6 +51,10 @@ class RefusedRow(NamedTuple):
         return cls(position, explain(error), error.diag.column_name, isinstance(error, conflicts))
 
 
+class _HasBadRows(Exception):
+    """Undoes the removal of rows that may yet turn out to be good."""
+
+
 @dataclass(frozen=True)
 class Written:
     counts: RowCounts
@@ -197,10 +201,38 @@ class TableWriter:
             yield from move(checks)
 
     def _move_ranges(self, checks: list[PreCheck]) -> Iterator[RefusedRow]:
-        for rows in self._staged:
-            if len(self._staged) > 1:
-                self._index_positions(rows)
+        ranges, staged = self._staged, self.staged
+        if staged and len(ranges) > 1:
+            self._index_positions(staged)
+            if self._route is Route.ISOLATE_BAD_ROWS and self.mode.may_reorder(staged, ranges):
+                ranges = self._move_those_that_fit(checks)
+        for rows in ranges:
             yield from self._in_halves(rows, checks, self.mode.write)
+
+    def _move_those_that_fit(self, checks: list[PreCheck]) -> list[RowRange]:
+        """A range may need a later one first, as updates need the rows that they complete.
+
+        Returns the ranges that have bad rows all the same. Those that can make a row come first.
+        """
+        waiting = self._staged
+        while len(left := [r for r in waiting if not self._move_whole(r, checks)]) < len(waiting):
+            waiting = left
+        required = {n for n, column in self._target.definition.columns.items() if column.not_null}
+        return sorted(waiting, key=lambda rows: len(required - rows.values.keys()))
+
+    def _move_whole(self, rows: RowRange, checks: list[PreCheck]) -> bool:
+        try:
+            with self._transaction.savepoint():
+                if self._remove_bad_rows(rows, checks):
+                    raise _HasBadRows
+                self._counts.update(self.mode.write(rows))
+        except _HasBadRows:
+            return False
+        except psycopg.Error as error:
+            if not (blames_a_row(error) and self._transaction.is_usable):
+                raise
+            return False
+        return True
 
     def _move_net_changes(self, checks: list[PreCheck]) -> Iterator[RefusedRow]:
         """If some rows turn out to cancel each other, start again without them."""

@@ -97,6 +97,7 @@ class DeletionTerms(msgspec.Struct):
 
     key: list[str]  # In the order in which they go into a digest.
     newest: str
+    family: Family | None = None  # That of `newest`, which earlier releases did not note.
 
 
 class ColumnRecord(msgspec.Struct):
@@ -104,6 +105,8 @@ class ColumnRecord(msgspec.Struct):
 
     key: list[str]  # In the order in which they go into a digest.
     newest: str
+    family: Family  # That of `newest`.
+    of_table: list[str] = []  # All the table's columns, by which a renamed one is recognised.
     columns: list[str] = []  # In the order of the bits in `headrace.row_columns`.
     # Whenever columns were added: the greatest `newest` that was stored, and the columns till then.
     earlier: list[tuple[str, list[str]]] = []

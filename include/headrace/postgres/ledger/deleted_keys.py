@@ -5,6 +5,8 @@ from psycopg import sql
 from headrace.postgres import canonical, comparison
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose
+from headrace.postgres.ledger.by_key import rows_of_keys
+from headrace.postgres.stage import RowRange
 from headrace.postgres.transaction import LoadTransaction
 from headrace.schema.plan import Plan
 from headrace.schema.table import DeletionTerms
@@ -24,8 +26,18 @@ class DeletedKeys:
         self._target, self._plan, self.terms, self._record_id = target, plan, terms, record_id
         self._newest = plan.columns[terms.newest]
         self.table = transaction.temporary_name("deleted")
+        self._recalled = transaction.temporary_name("deleted_before")
+        self._transaction = transaction
         template = "create temporary table {table} (key_digest uuid, newest text) on commit drop"
-        transaction.queue(compose(template, table=self.table))
+        transaction.queue(*(compose(template, table=t) for t in (self.table, self._recalled)))
+
+    def recall(self, rows: RowRange) -> None:
+        """Let `query` have what earlier loads have deleted of these rows' keys."""
+        if self._record_id is not None:
+            columns = sql.SQL("key_digest, newest")
+            query = rows_of_keys("deleted_keys", columns, self._record_id, rows, self.digest)
+            template = "truncate {table}; insert into {table} {query}; analyze {table}"
+            self._transaction.queue(compose(template, table=self._recalled, query=query))
 
     @property
     def digest(self) -> sql.Composed:
@@ -34,13 +46,14 @@ class DeletedKeys:
 
     @property
     def query(self) -> sql.Composed:
-        """A subquery of all deletions, as `key_digest` and `deleted_at`."""
-        deleted_at = canonical.from_text(sql.SQL("newest"), self._newest.type)
-        template = "select key_digest, {deleted_at} as deleted_at from {table}"
-        if self._record_id is not None:
-            template += """ union all select key_digest, {deleted_at} from headrace.deleted_keys
-                            where table_id = {id}"""
-        return compose(f"({template})", deleted_at=deleted_at, table=self.table, id=self._record_id)
+        """A subquery of the deletions, as `key_digest` and `deleted_at`."""
+        return compose(
+            """(select key_digest, {deleted_at} as deleted_at
+                from (table {table} union all table {recalled}) d)""",
+            deleted_at=canonical.from_text(sql.SQL("newest"), self._newest.type),
+            table=self.table,
+            recalled=self._recalled,
+        )
 
     def add(self, rows: sql.Composable) -> sql.Composed:
         """The statement that notes the deletions which `rows`, named `s`, make."""

@@ -25,14 +25,16 @@ def settle(
         return wanted  # Earlier releases noted no terms, so we take them to be unchanged.
     key = _after_renaming(stored.key, wanted.key, table)
     (newest,) = _after_renaming([stored.newest], [wanted.newest], table)
-    if set(key) == set(wanted.key) and newest == wanted.newest:
-        return DeletionTerms(key, newest)
+    has_same_clock = newest == wanted.newest and stored.family in (None, wanted.family)
+    if set(key) == set(wanted.key) and has_same_clock:
+        return DeletionTerms(key, newest, wanted.family)
     with using_the_ledger(transaction.connection):
         if not transaction.rows(compose(_ANY_DELETION, id=record_id)):
             return wanted
     raise Refused(
         f"The ledger remembers deletions from {table} by the key {quoted(', '.join(stored.key))} "
-        f"and by {quoted(stored.newest)} as `newest`, so it cannot apply them by other columns.",
+        f"and by {quoted(stored.newest)} as `newest`, so it cannot apply them by other "
+        "columns, or by another kind of value.",
         "Set `key` and `newest` as they were. Or forget those deletions, after which an older row "
         f"can bring its key back: DELETE FROM headrace.deleted_keys WHERE table_id = {record_id};",
     )

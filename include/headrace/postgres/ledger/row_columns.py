@@ -5,79 +5,91 @@ string of bits, in the order of `ColumnRecord.columns`. A stored row without an 
 the columns of its time, so rows that all have the same columns need no entries.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from psycopg import sql
 
 from headrace.postgres import canonical, comparison
 from headrace.postgres.catalog import TargetTable
 from headrace.postgres.connection import compose, listed
+from headrace.postgres.ledger.by_key import rows_of_keys
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 from headrace.postgres.transaction import LoadTransaction
 from headrace.schema.plan import Plan
 from headrace.schema.table import ColumnRecord
 
 DIGEST, TIME = sql.Identifier("headrace#digest"), sql.Identifier("headrace#time")
-_NEWEST = sql.Identifier("newest")
 
 _CREATE = """
-    create temporary table {entries} (key_digest uuid, newest {type}, columns varbit)
-    on commit drop;
-    create index on {entries} using hash (key_digest);
-    create temporary table {recalled} (key_digest uuid, newest text, columns varbit) on commit drop
+    create temporary table {entries} (
+        key_digest uuid, newest {type}, columns varbit, hashes int[], unique (key_digest, newest)
+    ) on commit drop;
+    create temporary table {recalled} (like {entries}) on commit drop
 """
 
+# OFFSET makes Postgres compute each digest only once.
 _LIST_ARRIVALS = """
+    create temporary table {known} (like {entries}) on commit drop;
+    {read_the_ledger}
     create temporary table {arrivals} on commit drop as
     select s.* from (select {position}, {key}, {digest_of_row} as {digest}, {newest} as {time},
                             {row_deletes} as {deletes}
                      from {rows} s offset 0) s {filter};
-    analyze {arrivals}
+    create temporary table {keys} on commit drop as select distinct {key}, {digest} from {arrivals};
+    analyze {arrivals}, {keys}
 """
 
 # Most rows change no entry: they repeat a current row's time with no new column, or have all the
-# columns, as all their key's rows from then on have. OFFSET above computes each digest only once.
+# columns, as all their key's rows from then on have.
 _ONLY_NEWS = """
     left join {table} t on {equal} and t.{newest} = s.{time} and {is_current}
-    left join (select key_digest, {typed} as newest, columns from headrace.row_columns
-               where table_id = {id}) e on (e.key_digest, e.newest) = ({digest}, {time})
+    left join {known} e on (e.key_digest, e.newest) = ({digest}, {time})
+    left join (select distinct key_digest from {known}) known on known.key_digest = {digest}
     where {deletes} or exists (select from {entries} e where e.key_digest = {digest}) or case
-        when t.{newest} is not null
-        then coalesce(e.columns::bit({size}), {usual_then}) & {own} <> {own}
-        else {own} & {usual_then} <> {all} or exists (
-            select from headrace.row_columns e where (table_id, key_digest) = ({id}, {digest})) end
+        when t.{newest} is not null then coalesce(e.columns, {usual_then}) & {own} <> {own}
+        else {own} & {usual_then} <> {all} or known.key_digest is not null end
 """
 
+# Entries that are newer than all the stored rows of their key describe rows that are gone. A value
+# that someone else has put into a row counts as that row's own, so no older row can change it.
 _RECALL = """
     with found as (
-        insert into {recalled}
-        select key_digest, newest, columns from headrace.row_columns e
-        where table_id = {id} and key_digest in (
-            select {digest} from {arrivals} except select key_digest from {recalled})
+        insert into {recalled} select * from {known}
+        where key_digest in (select {digest} from {keys} except select key_digest from {recalled})
         returning *)
-    insert into {entries} select key_digest, {typed}, columns::bit({size}) from found
+    insert into {entries} table found;
+    analyze {entries};
+    delete from {entries} e
+    using (select {digest}, max(t.{newest}) as latest
+           from {keys} s left join {table} t on {equal} group by 1) s
+    where e.key_digest = {digest} and (e.newest <= latest) is not true;
+    insert into {entries}
+    select distinct on (1, 2) {digest}, t.{newest}, coalesce(e.columns, {usual}) | {put_by_others}
+    from {keys} s join {table} t on {equal} and t.{newest} is not null
+    left join {entries} e on (e.key_digest, e.newest) = ({digest}, t.{newest})
+    order by 1, 2
+    on conflict (key_digest, newest) do update set columns = excluded.columns
+    where {entries}.columns <> excluded.columns;
+    analyze {entries}
+"""
+_IS_PUT_BY_OTHERS = """
+    case when e.hashes[{number}] is null then not {is_unset}
+         else e.hashes[{number}] is distinct from {hash} end
 """
 
-# Entries that are newer than all the stored rows of their key describe rows that are gone. With NOT
-# EXISTS in place of EXCEPT, Postgres would read the growing table again for each row that it adds.
-_MATCH_STORED_ROWS = """
-    create temporary table {stored} on commit drop as
-    select distinct {digest} as key_digest, t.{newest} as newest
-    from {arrivals} s left join {table} t on {equal};
-    analyze {stored}, {entries};
-    delete from {entries} e
-    where key_digest in (select key_digest from {stored}) and not exists (
-        select from {stored} t where t.key_digest = e.key_digest and t.newest >= e.newest);
-    insert into {entries} select *, {usual} from (
-        select * from {stored} where newest is not null
-        except select key_digest, newest from {entries}
-               where key_digest in (select key_digest from {stored})) t;
-    drop table {stored};
+_ADD = """
+    insert into {entries} as e select distinct {digest}, {time}, {bits} from {arrivals}
+    on conflict (key_digest, newest) do update set columns = e.columns | excluded.columns;
     analyze {entries}
 """
 
-_UNITED = """
-    (select key_digest, newest, bit_or(columns) as columns from {entries} group by 1, 2)
+_NOTE_VALUES = """
+    update {entries} e set hashes = nullif(array[{hashes}], array_fill(null::int, array[{size}]))
+    from {keys} s join {table} t on {equal}
+    where (e.key_digest, e.newest) = ({digest}, t.{newest})
+          and (e.columns <> {all} or e.hashes is not null);
+    drop table {known}, {arrivals}, {keys}
 """
 
 _EXTEND = """
@@ -86,13 +98,16 @@ _EXTEND = """
 """
 
 _SAVE = """
-    delete from headrace.row_columns e using {recalled} r
-    where table_id = {table_id} and (e.key_digest, e.newest) = (r.key_digest, r.newest)
-          and not exists (select from {kept} k where {is_same});
-    insert into headrace.row_columns select {table_id}, * from {kept} k
-    where not exists (select from {recalled} r where {is_same})
+    create temporary table {changed} on commit drop as
+    select distinct key_digest from (table {kept} union all table {recalled}) e
+    group by key_digest, newest, columns, hashes having count(*) = 1;
+    analyze {changed}, {kept};
+    delete from headrace.row_columns
+    where table_id = {table_id} and key_digest = any(array(
+        select key_digest from {recalled} intersect table {changed}));
+    insert into headrace.row_columns select {table_id}, key_digest, {as_text}, columns, hashes
+    from {kept} join {changed} using (key_digest)
 """
-_IS_SAME = "(k.key_digest, k.newest, k.columns) = (r.key_digest, r.newest, r.columns)"
 
 
 class RowColumns:
@@ -111,12 +126,11 @@ class RowColumns:
         self.record, self.record_id = record, record_id
         self._type = plan.columns[record.newest].type
         self.entries = transaction.temporary_name("entries")
-        self._kept = transaction.temporary_name("kept")
-        self._parts = {
+        self._parts: dict[str, sql.Composable] = {
+            **{name: transaction.temporary_name(name) for name in ("recalled", "kept", "changed")},
             "entries": self.entries,
-            "recalled": transaction.temporary_name("recalled"),
-            "id": record_id,
-            "size": len(record.columns),
+            "id": sql.Literal(record_id),
+            "size": sql.Literal(len(record.columns)),
         }
         transaction.queue(compose(_CREATE, type=sql.SQL(self._type.base_sql), **self._parts))
 
@@ -129,59 +143,7 @@ class RowColumns:
         number = self.record.columns.index(name)
         return compose("get_bit({bits}, {number}) = 1", bits=sql.SQL(bits), number=number)
 
-    def extend(self, had: Collection[str], more: Collection[str]) -> None:
-        """Let the stored entries with all of some columns count as having had more."""
-        if self.record_id is not None:
-            parts = {"had": self.bits(had), "more": self.bits(more)}
-            self._transaction.queue(compose(_EXTEND, **parts, **self._parts))
-
-    def recall(self, rows: RowRange, is_current: sql.Composable) -> sql.Identifier:
-        """Gather the entries of the keys that these rows may affect, one for each stored row too.
-
-        Returns a temporary table of those rows' position, key, `DIGEST`, `TIME` and `DELETES`.
-        """
-        transaction, key, columns = self._transaction, self.record.key, self._plan.columns
-        arrivals = transaction.temporary_name("arrivals")
-        parts = self._parts | {
-            "arrivals": arrivals,
-            "stored": transaction.temporary_name("stored"),
-            "table": self._target.sql,
-            "rows": rows.query,
-            "position": POSITION,
-            "key": listed(key),
-            "equal": equal_in(key),
-            "digest": DIGEST,
-            "digest_of_row": comparison.digest(self._target, "s", (columns[n] for n in key)),
-            "time": TIME,
-            "newest": sql.Identifier(self.record.newest),
-            "deletes": DELETES,
-            "is_current": is_current,
-            "row_deletes": rows.deletes,
-            "typed": canonical.from_text(_NEWEST, self._type),
-            "usual": self.usual(),
-            "usual_then": self.usual(TIME),
-            "own": self.bits(rows.given or ()),
-            "all": self.bits(self.record.columns),
-        }
-        # Of a key's several rows, even one that changes no entry may outdo the others.
-        parts["filter"] = compose(_ONLY_NEWS if rows.has_distinct_keys else "", **parts)
-        recall = [_RECALL] if self.record_id is not None else []
-        templates = [_LIST_ARRIVALS, *recall, _MATCH_STORED_ROWS]
-        transaction.queue(*(compose(template, **parts) for template in templates))
-        return arrivals
-
-    def add(self, arrivals: sql.Composable, rows: RowRange) -> sql.Composed:
-        """The statement that notes the columns of some arrivals from this range."""
-        template = "insert into {entries} select {digest}, {time}, {bits} from {arrivals}"
-        parts = {"digest": DIGEST, "time": TIME, "bits": self.bits(rows.given or ())}
-        return compose(template, entries=self.entries, arrivals=arrivals, **parts)
-
-    @property
-    def united(self) -> sql.Composed:
-        """A subquery of the entries, with one for each key and time."""
-        return compose(_UNITED, entries=self.entries)
-
-    def usual(self, time: sql.Composable = _NEWEST) -> sql.Composed:
+    def usual(self, time: sql.Composable) -> sql.Composed:
         """The columns that a stored row of this time has had, if it has no entry."""
         cases = (
             compose(
@@ -195,23 +157,116 @@ class RowColumns:
         template = "(case {cases} else {all} end)" if self.record.earlier else "{all}"
         return compose(template, cases=listed(cases, " "), all=self.bits(self.record.columns))
 
+    def extend(self, had: Collection[str], more: Collection[str]) -> None:
+        """Let the stored entries with all of some columns count as having had more."""
+        if self.record_id is not None:
+            parts = {"had": self.bits(had), "more": self.bits(more)}
+            self._transaction.queue(compose(_EXTEND, **parts, **self._parts))
+
+    @contextmanager
+    def writing(self, rows: RowRange, is_current: sql.Composable) -> Iterator[sql.Identifier]:
+        """Within the block, each stored row of a key that these rows may affect has an entry.
+
+        It gives a temporary table of those rows' position, key, `DIGEST`, `TIME` and `DELETES`.
+        """
+        transaction, key, newest = self._transaction, self.record.key, self.record.newest
+        digest = comparison.digest(self._target, "s", [self._plan.columns[name] for name in key])
+        arrivals = transaction.temporary_name("arrivals")
+        parts = self._parts | {
+            "arrivals": arrivals,
+            "known": transaction.temporary_name("known"),
+            "keys": transaction.temporary_name("keys"),
+            "table": self._target.sql,
+            "rows": rows.query,
+            "position": POSITION,
+            "key": listed(key),
+            "equal": equal_in(key),
+            "digest": DIGEST,
+            "digest_of_row": digest,
+            "time": TIME,
+            "newest": sql.Identifier(newest),
+            "deletes": DELETES,
+            "row_deletes": rows.deletes,
+            "is_current": is_current,
+            "usual": self.usual(sql.Identifier("t", newest)),
+            "usual_then": self.usual(TIME),
+            "own": self.bits(rows.given),
+            "all": self.bits(self.record.columns),
+        }
+        # Of a key's several rows, even one that changes no entry may outdo the others.
+        parts["filter"] = compose(_ONLY_NEWS if rows.has_distinct_keys else "", **parts)
+        parts["read_the_ledger"] = self._read_into(parts["known"], rows, digest)
+        transaction.queue(
+            compose(_LIST_ARRIVALS, **parts),
+            compose(_RECALL, put_by_others=self._put_by_others, **parts),
+        )
+        yield arrivals
+        template = "case when not {has} then {hash} end"
+        hashes = (
+            compose(template, has=self.has("e.columns", name), hash=self._hash(name))
+            for name in self.record.columns
+        )
+        transaction.queue(compose(_NOTE_VALUES, hashes=listed(hashes), **parts))
+
+    def _read_into(
+        self, table: sql.Composable, rows: RowRange, digest: sql.Composable
+    ) -> sql.Composable:
+        if self.record_id is None:
+            return sql.SQL("")
+        newest = canonical.from_text(sql.Identifier("newest"), self._type)
+        template = "key_digest, {newest}, columns::bit({size}), hashes"
+        columns = compose(template, newest=newest, **self._parts)
+        query = rows_of_keys("row_columns", columns, self.record_id, rows, digest)
+        return compose("insert into {table} {query}; analyze {table};", table=table, query=query)
+
+    def is_a_column(self, name: str) -> bool:
+        """As opposed to an array, or to a column that has been dropped."""
+        return name in self._plan.columns or name in self._target.definition.columns
+
+    def _hash(self, name: str) -> sql.Composable:
+        if not self.is_a_column(name):
+            return sql.SQL("null::int")
+        column = self._plan.columns.get(name) or self._target.definition.columns[name]
+        text = canonical.as_text(sql.Identifier("t", name), column.type)
+        return compose('hashtext({text} collate "C")', text=text)
+
+    @property
+    def _put_by_others(self) -> sql.Composed:
+        """The columns in which the stored row `t` is not as its entry `e` left it."""
+        conditions = (
+            compose(
+                f"({_IS_PUT_BY_OTHERS})::int",
+                number=number,
+                is_unset=self._target.is_unset("t", name) if self.is_a_column(name) else True,
+                hash=self._hash(name),
+            )
+            for number, name in enumerate(self.record.columns, 1)
+        )
+        return compose("array_to_string(array[{all}], '')::varbit", all=listed(conditions))
+
+    def add(self, arrivals: sql.Composable, rows: RowRange) -> sql.Composed:
+        """The statement that notes the columns of some arrivals from this range."""
+        parts = {"digest": DIGEST, "time": TIME, "bits": self.bits(rows.given)}
+        return compose(_ADD, entries=self.entries, arrivals=arrivals, **parts)
+
     def forget(self) -> None:
         """Say that every stored row has had every column, so that later loads need no entries."""
         self.record.earlier, self.record.are_mixed = [], False
 
-    def keep(self, entries: sql.Composable) -> None:
-        """Say which entries of this load's keys the ledger is to have."""
+    def keep(self, entries: sql.Composable, is_needed: sql.Composable) -> None:
+        """Say which entries the ledger is to have. A usual one stays only if it is needed."""
         statement = compose(
             """create temporary table {kept} on commit drop as
-               select key_digest, {text} as newest, columns from {entries} entries""",
-            kept=self._kept,
-            text=canonical.as_text(_NEWEST, self._type),
-            entries=entries,
+               select key_digest, newest, columns, hashes from {useful} e
+               where columns <> {usual} or hashes is not null or {is_needed}""",
+            useful=entries,
+            usual=self.usual(sql.Identifier("newest")),
+            is_needed=is_needed,
+            **self._parts,
         )
         if not (self._transaction.rowcount(statement) or self.record.earlier or self.record_id):
             self.forget()
 
     def save(self, table_id: sql.Composable) -> sql.Composed:
-        parts = {"kept": self._kept, "table_id": table_id, "is_same": sql.SQL(_IS_SAME)}
-        template = "analyze {kept}, {recalled};" + _SAVE
-        return compose(template, **parts, **self._parts)
+        as_text = canonical.as_text(sql.Identifier("newest"), self._type)
+        return compose(_SAVE, table_id=table_id, as_text=as_text, **self._parts)

@@ -96,7 +96,7 @@ class StateWriter:
             ("cursors", "feed, value", "true"),
             ("source_columns", "source, columns", "true"),
             ("deleted_keys", "key_digest, newest", "true"),
-            ("row_columns", "key_digest, newest, columns", "true"),
+            ("row_columns", "key_digest, newest, columns, hashes", "true"),
         ):
             template = f"""insert into headrace.{name} (table_id, {columns})
                            select {{table}}, {columns} from headrace.{name}

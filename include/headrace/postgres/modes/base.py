@@ -114,6 +114,10 @@ class Mode(ABC):
         """Do what needs a view of all the staged rows. Deletions must stay within `slices`."""
         return Counter()
 
+    def may_reorder(self, staged: RowRange, ranges: Sequence[RowRange]) -> bool:
+        """Whether the ranges give the same table in any order."""
+        return False
+
     def write(self, rows: RowRange) -> RowCounts:
         """Move staged rows into the table. If Postgres refuses one, this is called for halves."""
         statement = self._insert(list(rows.values), compose("{rows} s", rows=rows.query))

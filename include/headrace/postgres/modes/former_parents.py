@@ -6,17 +6,19 @@ from psycopg import sql
 
 from headrace.errors import Refused
 from headrace.postgres.connection import compose, listed
-from headrace.postgres.modes.base import Mode
+from headrace.postgres.modes.keyed import KeyedMode
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 
 _MARKED = """
     {table} t
-    join (select *, {position} as "headrace#deletion" from {changes} where {deletes}) s on {equal}
+    join (select *, {position} as "headrace#deletion", {time} as "headrace#time" from {changes}
+          where {deletes}) s on {equal}
 """
 _IS_WRITTEN_AGAIN = """
     exists (select from {rows} s
-            where {equal} and {position} > "headrace#deletion" and not {deletes})
+            where {equal} and not {deletes}
+                  and ({time}, {position}) > ("headrace#time", "headrace#deletion"))
 """
 
 # A key that a later row writes again starts afresh, so its deletion cannot wait.
@@ -37,7 +39,7 @@ _FIND_LOSS = """
 class FormerParents:
     def __init__(
         self,
-        mode: Mode,
+        mode: KeyedMode,
         new_parents: Sequence[sql.Composable],
         staged: RowRange,
         is_missing: sql.Composable,
@@ -52,6 +54,7 @@ class FormerParents:
             "stored_key": listed(sql.Identifier("t", name) for name in mode.key),
             "equal": equal_in(mode.key),
             "position": POSITION,
+            "time": mode.order[0],
             "deletes": DELETES,
         }
         template = "(select * from {table} t where {is_missing} and ({hands_on}))"

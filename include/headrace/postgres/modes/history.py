@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from psycopg import sql
 
@@ -26,7 +25,7 @@ from headrace.schema.table import BUILT_IN, VALID_FROM, VALID_TO
 # them must not outlast it, so that one then starts at its own time.
 _DATE_EARLIER_ROWS = """
     update {table} t set valid_from = t.{newest}
-    where valid_from is null and valid_to is null
+    where valid_from is null and coalesce(t.{newest} < valid_to, valid_to is null)
           and exists (select from {rows} s where {equal} and s.{newest} <= t.{newest})
 """
 
@@ -181,14 +180,15 @@ class History(KeyedMode):
     def write(self, rows: RowRange) -> RowCounts:
         key, newest = self.plan.key, self.options.newest
         history_checks.refuse_open_ends(self.transaction, self.target, rows, key)
-        self._writes += 1
+        if self.deleted_keys:
+            self.deleted_keys.recall(rows)
         identity = [*key, newest] if newest else key
-        late = self._late_versions if rows.given is not None else None
-        with late.around(rows) if late else nullcontext():
-            return self._write_in_turn(rows, identity, self._write_distinct)
+        write = partial(self._write_in_turn, rows, identity, self._write_distinct)
+        return self._late_versions.write(rows, write) if self._late_versions else write()
 
     def _write_distinct(self, rows: RowRange) -> RowCounts:
         transaction, key, newest = self.transaction, self.plan.key, self.options.newest
+        self._writes += 1
         if newest and self.target.facts.has_pages:
             parts = {"table": self.target.sql, "rows": rows.query, "equal": equal_in(key)}
             transaction.queue(compose(_DATE_EARLIER_ROWS, newest=sql.Identifier(newest), **parts))

@@ -38,7 +38,7 @@ def carried_values(
     """For each other column, its value in a new version, given the version `earlier`."""
     table, defaults = target.definition, target.facts.defaults
     unique = {name for key in target.facts.unique_keys for name in key}
-    loaded_before = set(table.metadata.headers.values()) - unique
+    loaded = {*table.metadata.headers.values(), *plan.columns} - unique
     values: dict[str, sql.Composable] = {}
     for name in {**table.columns, **plan.columns}:
         if name in written or (name in table.columns and table.columns[name].generated):
@@ -47,7 +47,7 @@ def carried_values(
         if name not in defaults:
             values[name] = compose('case when "headrace#adjoins" then {it} end', it=earlier)
         # Any other default, such as a serial number or the time, is there for each version anew.
-        elif defaults[name] and (name in loaded_before or target.has_constant_default(name)):
+        elif defaults[name] and (name in loaded or target.has_constant_default(name)):
             template = 'case when "headrace#adjoins" then {earlier} else {default} end'
             values[name] = compose(template, earlier=earlier, default=target.default_of(name))
     return values

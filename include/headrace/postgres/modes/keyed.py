@@ -6,7 +6,7 @@ neither a unique index nor a value for every NOT NULL column.
 
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from psycopg import sql
@@ -34,16 +34,22 @@ _SUPERSEDED = """
     where rank > 1
 """
 
-# For each key that a later row writes again, its last deletion. A row that is older than one before
-# it does not count.
+# For each key that a later row writes again, its last deletion.
 _SET_DELETIONS_ASIDE = """
     create temporary table {aside} on commit drop as
     select * from {stage} where {position} in (
-        select max({position}) filter (where {deletes})
-        from (select {position}, {deletes}, {key}, {is_outdated} as "headrace#outdated"
-              from {rows} s where exists (select from {rows} t where t.{deletes} and {equal})) s
-        where not "headrace#outdated"
-        group by {key} having max({position}) filter (where {deletes}) < max({position}))
+        select {position} from (
+            select {position}, {deletes}, row_number() over backwards as rank,
+                   count(*) filter (where {deletes}) over backwards as deletions
+            from {rows} s where exists (select from {rows} t where t.{deletes} and {equal})
+            window backwards as (partition by {key} order by {precedence})) s
+        where {deletes} and deletions = 1 and rank > 1)
+"""
+
+_FIND_TIE = """
+    select from {stage} group by {key_and_time}
+    having width_bucket(min({position}), {starts}) <> width_bucket(max({position}), {starts})
+    limit 1
 """
 
 _RESPELLED_KEY = """
@@ -78,6 +84,33 @@ class KeyedMode(Mode):
     def expect_late_rows(self, row_columns: RowColumns, arrays: Mapping[str, ChildLink]) -> None:
         """Called before any writing under `newest`, if a key's rows may differ in their columns."""
 
+    def may_reorder(self, staged: RowRange, ranges: Sequence[RowRange]) -> bool:
+        """`newest` decides everything but ties."""
+        if not self.options.newest:
+            return False
+        query = compose(
+            _FIND_TIE,
+            stage=staged.table,
+            key_and_time=listed(staged.columns[name] for name in (*self.key, self.options.newest)),
+            position=POSITION,
+            starts=compose("{all}::int8[]", all=[rows.first for rows in ranges]),
+        )
+        return not self.transaction.rows(query)
+
+    @property
+    def order(self) -> list[sql.Identifier]:
+        """The columns by which one staged row comes after another."""
+        newest = [sql.Identifier(self.options.newest)] if self.options.newest else []
+        return [*newest, POSITION]
+
+    @property
+    def _last_first(self) -> sql.Composed:
+        return listed(column + sql.SQL(" desc") for column in self.order)
+
+    @abstractmethod
+    def _write_distinct(self, rows: RowRange) -> RowCounts:
+        """Write rows of which none outdoes another."""
+
     def _is_missing(self, staged: RowRange | None, slices: Slices | None) -> sql.Composed:
         """The condition that `delete_missing` applies to the stored row `t`."""
         # A load `within` slices that has none touches nothing.
@@ -108,7 +141,7 @@ class KeyedMode(Mode):
         counts = Counter(rows_superseded=superseded - sum(set_aside))
         if deletions and any(set_aside):
             transaction.queue(compose("analyze {aside}", aside=deletions.table))
-            counts.update(self.write(replace(deletions, has_distinct_keys=True, given=None)))
+            counts.update(self._write_distinct(deletions))
         counts.update(write_last(rows))
         if deletions:
             # Back in the stage, they tell that the rows before them have lost their children.
@@ -120,11 +153,6 @@ class KeyedMode(Mode):
     def _set_deletions_aside(
         self, rows: RowRange, key: list[str], aside: sql.Identifier
     ) -> sql.Composed:
-        parts = {"position": POSITION, "key": listed(key)}
-        is_outdated: sql.Composable = sql.SQL("false")
-        if self.options.newest:
-            template = "{newest} < max({newest}) over (partition by {key} order by {position})"
-            is_outdated = compose(template, newest=sql.Identifier(self.options.newest), **parts)
         return compose(
             _SET_DELETIONS_ASIDE,
             aside=aside,
@@ -132,17 +160,14 @@ class KeyedMode(Mode):
             rows=rows.query,
             deletes=DELETES,
             equal=equal_in(key),
-            is_outdated=is_outdated,
-            **parts,
+            position=POSITION,
+            key=listed(key),
+            precedence=self._last_first,
         )
 
     def _remove_superseded(self, rows: RowRange, key: list[str]) -> sql.Composed:
         """Leave the one row of each key that would have won had each come in a load of its own."""
-        if self.options.keep_existing == "rows":
-            precedence: sql.Composable = POSITION
-        else:
-            newest = [sql.Identifier(self.options.newest)] if self.options.newest else []
-            precedence = listed(column + sql.SQL(" desc") for column in (*newest, POSITION))
+        precedence = POSITION if self.options.keep_existing == "rows" else self._last_first
         superseded = compose(
             _SUPERSEDED,
             position=POSITION,

@@ -4,8 +4,7 @@ An older row gives the columns and arrays that all newer rows of its key have la
 deletion clears those that only rows from before it have given.
 """
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -19,25 +18,23 @@ from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 # The rows of a range have the same columns, so only a key's newest row and deletion matter.
 _FIND_WINNERS = """
     create temporary table {winners} on commit drop as
-    select *, not ({deletes} or {is_deleted}) as "headrace#counts"
+    select s.*, not {deletes} and coalesce(d.latest <= {time}, true) as "headrace#counts"
     from (select distinct on ({key}) *,
                  max({time}) filter (where {deletes}) over (partition by {key}) "headrace#deletion"
-          from {arrivals} order by {key}, {time} desc, {position} desc) s;
+          from {arrivals} order by {key}, {time} desc, {position} desc) s
+    left join (select key_digest, max(deleted_at) as latest from {deletions} d group by 1) d
+        on d.key_digest = {digest_of_deletions};
     analyze {winners}
 """
-_IS_DELETED = """
-    exists (select from {deletions} d where d.key_digest = {digest} and d.deleted_at > s.{time})
-"""
 
-# A winner that is not late gives its columns in the merge itself. A deletion before it is then left
-# to the merge too, unless it has come after a newer row.
+# A winner that is not late gives its columns in the merge itself, which also carries out a deletion
+# that is not late.
 _FIND_LATE = """
     create temporary table {late} on commit drop as
     select position as {position}, given as "headrace#given", is_late as "headrace#late",
            case when is_late then own & ~newer else {none} end as "headrace#gives",
            deleted & ~since_deleted & ~(own & ~newer) as "headrace#clears"
     from (select {position} as position, max(e.newest) > {time} as is_late,
-                 not {deletes} and {digest} in ({outdone}) as has_late_deletion,
                  case when "headrace#counts" then {own} else {none} end as own,
                  bit_or(e.columns) as given,
                  bit_or(case when e.newest > {time} then e.columns else {none} end) as newer,
@@ -46,19 +43,10 @@ _FIND_LATE = """
                  bit_or(case when e.newest > "headrace#deletion" then e.columns else {none} end)
                      as since_deleted
           from {winners} s join {entries} e on e.key_digest = {digest}
-          where "headrace#deletion" is not null or {digest} in (
-              select {digest} from {winners} join {entries} e on e.key_digest = {digest}
-              where e.newest > {time})
-          group by {position}, {digest}, {time}, {deletes}, "headrace#counts") keys
-    where is_late or has_late_deletion;
+          group by {position}, {time}, "headrace#deletion", "headrace#counts"
+          having max(e.newest) > least({time}, "headrace#deletion")) keys;
     delete from {late} where "headrace#gives" | "headrace#clears" = {none};
     analyze {late}
-"""
-_KEYS_OF_OUTDONE_DELETIONS = """
-    select {digest} from (
-        select *, max({time}) over (partition by {digest} order by {position}) as "headrace#so far"
-        from {arrivals} where {digest} in (select {digest} from {arrivals} where {deletes})) s
-    where {deletes} and {time} < "headrace#so far"
 """
 
 _FILL = """
@@ -69,10 +57,14 @@ _FILL = """
     select count(distinct {position}) from updated where "headrace#late"
 """
 
+# Children that no row has given were put there by someone else, and so they stay.
 _LIST_PARENTS = """
-    insert into {parents} select {array}, {position}, {key}
-    from {winners} s join {late} using ({position})
-    where {clears} or {gives} and ({given} or not exists (select from {child} t where {its_child}))
+    insert into {parents}
+    select {array}, {position}, {key}, case when {gives} then {time} else "headrace#deletion" end
+    from {winners} s join {late} using ({position}) where {clears} or {gives} and {given}
+    union all
+    select {array}, {position}, {key}, {time} from {winners} s join {late} using ({position})
+    where {gives} and not {given} and not exists (select from {child} t where {its_child})
 """
 
 _FORGET_DELETED = """
@@ -80,16 +72,15 @@ _FORGET_DELETED = """
     where e.key_digest = {digest} and e.newest <= "headrace#deletion"
 """
 
-# An entry is of no use once newer ones have all its columns, or if it says only what is usual.
+# An entry is of no use once newer ones have all its columns.
 _USEFUL_ENTRIES = """
-    (select * from (
-         select *, count(*) over (partition by key_digest) as entries from (
-             select *, bit_or(columns) over (
-                 partition by key_digest order by newest desc
-                 rows between unbounded preceding and 1 preceding) as newer
-             from {united} e) e
-         where newer is null or columns & newer <> columns) e
-     where entries > 1 or columns <> {usual})
+    (select key_digest, newest, columns, case when newer is null then hashes end as hashes,
+            count(*) over (partition by key_digest) as entries
+     from (select *, bit_or(columns) over (
+                         partition by key_digest order by newest desc
+                         rows between unbounded preceding and 1 preceding) as newer
+           from {entries}) e
+     where newer is null or columns & newer <> columns)
 """
 
 _FIND_ROW_THAT_STAYS = """
@@ -109,15 +100,16 @@ class LateRows:
         self._parents = mode.transaction.temporary_name("late_parents")
         if self.arrays:
             template = """create temporary table {parents} on commit drop as
-                          select '' as "headrace#array", 0::int8 as {position}, {key} from {table}
-                          with no data"""
+                          select '' as "headrace#array", 0::int8 as {position}, {key},
+                                 {newest} as {time} from {table} with no data"""
             parts = {"position": POSITION, "key": listed(mode.key), "table": mode.target.sql}
+            parts |= {"newest": sql.Identifier(self.row_columns.record.newest), "time": TIME}
             mode.transaction.queue(compose(template, parents=self._parents, **parts))
 
     def leaves_all_rows_whole(self, rows: RowRange) -> bool:
         """Whether these rows, which are all of the load, give every stored row every column."""
         mode, record = self.mode, self.row_columns.record
-        if not (rows.given and rows.given.issuperset(record.columns)):
+        if not rows.given.issuperset(record.columns):
             return False
         query = compose(
             _FIND_ROW_THAT_STAYS,
@@ -130,11 +122,18 @@ class LateRows:
         )
         return not mode.transaction.rows(query)
 
-    def apply(self, rows: RowRange) -> RowCounts:
-        """This comes before the rows are merged, which counts each late one as superseded."""
+    def merge(self, rows: RowRange, merge_the_others: Callable[[], RowCounts]) -> RowCounts:
+        """The merge counts each late row as superseded, even one that has changed a stored row."""
+        with self.row_columns.writing(rows, self.mode.is_current) as arrivals:
+            updated = self._apply(rows, arrivals)
+            counts = merge_the_others()
+        counts.update(rows_updated=updated, rows_superseded=-updated)
+        return counts
+
+    def _apply(self, rows: RowRange, arrivals: sql.Identifier) -> int:
         mode, row_columns, transaction = self.mode, self.row_columns, self.mode.transaction
         parts: dict[str, sql.Composable] = {
-            "arrivals": row_columns.recall(rows, mode.is_current),
+            "arrivals": arrivals,
             "winners": transaction.temporary_name("winners"),
             "late": transaction.temporary_name("late"),
             "entries": row_columns.entries,
@@ -143,12 +142,12 @@ class LateRows:
             "digest": DIGEST,
             "time": TIME,
             "deletes": DELETES,
-            "own": row_columns.bits(rows.given or ()),
+            "own": row_columns.bits(rows.given),
             "none": row_columns.bits(()),
         }
         transaction.queue(
-            compose(_FIND_WINNERS, is_deleted=self._is_deleted, **parts),
-            compose(_FIND_LATE, outdone=compose(_KEYS_OF_OUTDONE_DELETIONS, **parts), **parts),
+            self._find_winners(parts),
+            compose(_FIND_LATE, **parts),
             *(self._list_parents(array, parts) for array in self.arrays),
             compose(_FORGET_DELETED, **parts),
             row_columns.add(compose('{winners} where "headrace#counts"', **parts), rows),
@@ -166,33 +165,32 @@ class LateRows:
                 **parts,
             )
             ((updated,),) = transaction.rows(statement)
-        transaction.queue(compose("drop table {arrivals}, {winners}, {late}", **parts))
-        return Counter(rows_updated=updated, rows_superseded=-updated)
+        transaction.queue(compose("drop table {winners}, {late}", **parts))
+        return updated
 
-    @property
-    def _is_deleted(self) -> sql.Composable:
-        if not (deletions := self.mode.deleted_keys):
-            return sql.SQL("false")
-        return compose(_IS_DELETED, deletions=deletions.query, digest=deletions.digest, time=TIME)
+    def _find_winners(self, parts: Mapping[str, sql.Composable]) -> sql.Composed:
+        known = self.mode.deleted_keys
+        template = "(select {digest} as key_digest, {time} as deleted_at from {arrivals} limit 0)"
+        return compose(
+            _FIND_WINNERS,
+            deletions=known.query if known else compose(template, **parts),
+            digest_of_deletions=known.digest if known else DIGEST,
+            **parts,
+        )
 
     def _conditions(self, name: str) -> dict[str, sql.Composable]:
         has = self.row_columns.has
         return {word: has(f'"headrace#{word}"', name) for word in ("gives", "given", "clears")}
 
     def _values(self, rows: RowRange) -> dict[str, sql.Composed]:
-        """A value that no row has given was put there by someone else, and so it stays."""
-        target, values = self.mode.target, {}
-        for name in self.row_columns.record.columns:
-            if name not in self.mode.plan.columns and name not in target.definition.columns:
-                continue
-            fill = "when {gives} and ({given} or {is_unset}) then {new}"
+        row_columns, values = self.row_columns, {}
+        for name in filter(row_columns.is_a_column, row_columns.record.columns):
+            fill = "when {gives} then {new}" if name in rows.values else ""
             values[name] = compose(
-                f"""case {fill if name in rows.values else ""}
-                         when {{clears}} then {{default}} else {{old}} end""",
+                f"case {fill} when {{clears}} then {{default}} else {{old}} end",
                 new=sql.Identifier("s", name),
                 old=sql.Identifier("t", name),
-                default=target.default_of(name),
-                is_unset=target.is_unset("t", name),
+                default=self.mode.target.default_of(name),
                 **self._conditions(name),
             )
         return values
@@ -210,12 +208,16 @@ class LateRows:
         )
 
     def parents(self, array: str) -> sql.Composed:
-        """A query of the position and key of each late row whose elements, if any, now count."""
-        template = 'select {position}, {key} from {parents} where "headrace#array" = {array}'
-        key = listed(self.mode.key)
-        return compose(template, position=POSITION, key=key, parents=self._parents, array=array)
+        """A query of each late row whose elements, if any, count: its position, key and time."""
+        return compose(
+            'select {position}, {key}, {time} from {parents} where "headrace#array" = {array}',
+            position=POSITION,
+            key=listed(self.mode.key),
+            time=TIME,
+            parents=self._parents,
+            array=array,
+        )
 
     def finish(self) -> None:
-        row_columns = self.row_columns
-        parts = {"united": row_columns.united, "usual": row_columns.usual()}
-        row_columns.keep(compose(_USEFUL_ENTRIES, **parts))
+        useful = compose(_USEFUL_ENTRIES, entries=self.row_columns.entries)
+        self.row_columns.keep(useful, is_needed=sql.SQL("entries > 1"))

@@ -3,8 +3,7 @@
 A late deletion likewise ends the carrying of values from before it.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -12,21 +11,19 @@ from psycopg import sql
 from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.row_columns import DIGEST, TIME, RowColumns
 from headrace.postgres.modes import history_versions
+from headrace.postgres.modes.base import RowCounts
 from headrace.postgres.modes.keyed import KeyedMode
 from headrace.postgres.stage import DELETES, RowRange, equal_in
 
 # Only a key that has had a row after one of these can have versions that need mending.
 _FIND_LATE_KEYS = """
     create temporary table {late} on commit drop as
-    select {key}, {digest}, min({time}) as "headrace#earliest",
-           min({time}) filter (where {deletes}) as "headrace#deletion"
-    from {arrivals} s
-    where exists (select from {entries} e where e.key_digest = {digest} and e.newest > {time})
-    group by {key}, {digest};
-    create temporary table {before} on commit drop as
-    select key_digest, newest, columns from {united} e
-    where key_digest in (select {digest} from {late});
-    analyze {late}, {before}
+    select s.* from (select {key}, {digest}, min({time}) as "headrace#earliest",
+                            min({time}) filter (where {deletes}) as "headrace#deletion"
+                     from {arrivals} group by {key}, {digest}) s
+    where exists (select from {entries} e
+                  where e.key_digest = {digest} and e.newest > "headrace#earliest");
+    analyze {late}
 """
 
 # A run is a series of versions with no deletion between them. For each column, `sources` has the
@@ -34,31 +31,31 @@ _FIND_LATE_KEYS = """
 _LIST_VERSIONS = """
     create temporary table {versions} on commit drop as
     select *, array[{sources}] as "headrace#sources",
-           max(valid_from) filter (where "headrace#starts_a_run") over so_far as "headrace#run",
-           bit_or("headrace#before") over so_far as "headrace#given"
+           max(valid_from) filter (where "headrace#starts_a_run") over so_far as "headrace#run"
     from (select {columns}, t.valid_from, {digest}, "headrace#earliest", "headrace#deletion",
                  coalesce(e.columns, {all}) as "headrace#own",
-                 coalesce(b.columns, {none}) as "headrace#before",
-                 t.valid_from is distinct from lag(t.valid_to) over (
+                 {follows_a_deletion} or t.valid_from is distinct from lag(t.valid_to) over (
                      partition by {digest} order by t.valid_from nulls first)
                      as "headrace#starts_a_run"
           from {late} s join {table} t on {equal}
-          left join {united} e on (e.key_digest, e.newest) = ({digest}, {newest})
-          left join {before} b on (b.key_digest, b.newest) = ({digest}, {newest})) s
+          left join {entries} e on (e.key_digest, e.newest) = ({digest}, {newest}) {deletions}) s
     window so_far as (partition by {digest} order by valid_from nulls first);
     create index on {versions} ({digest}, valid_from);
     analyze {versions}
 """
+# A deletion at the very time of a version leaves no gap before it.
+_JOIN_DELETIONS = """
+    left join (select distinct * from {all} d) d
+        on (d.key_digest, d.deleted_at) = ({digest}, t.valid_from)
+"""
 
-# A value that no row has given was put there by someone else, and so it stays.
 _VALUE = """
     case when {is_own} then {old}
          when {source} >= greatest(s."headrace#run", s."headrace#earliest")
-              and ({given} or {is_unset})
          then (select v.{name} from {versions} v
                where (v.{digest}, v.valid_from) = (s.{digest}, {source}) limit 1)
-         when coalesce({source} < s."headrace#run", true) and {given}
-              and s."headrace#run" >= s."headrace#deletion" then {default}
+         when {source} < s."headrace#run" and s."headrace#run" >= s."headrace#deletion"
+         then {default}
          else {old} end
 """
 
@@ -74,35 +71,32 @@ class LateVersions:
     mode: KeyedMode
     row_columns: RowColumns
 
-    @contextmanager
-    def around(self, rows: RowRange) -> Iterator[None]:
-        """The block writes the rows' versions."""
+    def write(self, rows: RowRange, write_versions: Callable[[], RowCounts]) -> RowCounts:
         mode, row_columns, transaction = self.mode, self.row_columns, self.mode.transaction
-        parts: dict[str, sql.Composable] = {
-            name: transaction.temporary_name(name) for name in ("late", "before", "versions")
-        }
-        parts |= {
-            "arrivals": row_columns.recall(rows, mode.is_current),
-            "entries": row_columns.entries,
-            "united": row_columns.united,
-            "table": mode.target.sql,
-            "key": listed(mode.key),
-            "equal": equal_in(mode.key),
-            "newest": sql.Identifier("t", row_columns.record.newest),
-            "digest": DIGEST,
-            "time": TIME,
-            "deletes": DELETES,
-            "all": row_columns.bits(row_columns.record.columns),
-            "none": row_columns.bits(()),
-        }
-        add = row_columns.add(compose("{arrivals} where not {deletes}", **parts), rows)
-        transaction.queue(compose(_FIND_LATE_KEYS, **parts), add)
-        yield
-        carried = history_versions.carried_values(mode.target, mode.plan, written=())
-        names = [n for n in row_columns.record.columns if n in carried or n in rows.values]
-        if names and transaction.rows(compose("select from {late} limit 1", **parts)):
-            self._carry(names, parts)
-        transaction.queue(compose("drop table {arrivals}, {late}, {before}", **parts))
+        with row_columns.writing(rows, mode.is_current) as arrivals:
+            parts: dict[str, sql.Composable] = {
+                "arrivals": arrivals,
+                "late": transaction.temporary_name("late"),
+                "versions": transaction.temporary_name("versions"),
+                "entries": row_columns.entries,
+                "table": mode.target.sql,
+                "key": listed(mode.key),
+                "equal": equal_in(mode.key),
+                "newest": sql.Identifier("t", row_columns.record.newest),
+                "digest": DIGEST,
+                "time": TIME,
+                "deletes": DELETES,
+                "all": row_columns.bits(row_columns.record.columns),
+            }
+            add = row_columns.add(compose("{arrivals} where not {deletes}", **parts), rows)
+            transaction.queue(compose(_FIND_LATE_KEYS, **parts), add)
+            counts = write_versions()
+            carried = history_versions.carried_values(mode.target, mode.plan, written=())
+            names = [name for name in row_columns.record.columns if name in carried]
+            if names and transaction.rows(compose("select from {late} limit 1", **parts)):
+                self._carry(names, parts)
+            transaction.queue(compose("drop table {late}", **parts))
+        return counts
 
     def _carry(self, names: list[str], parts: dict[str, sql.Composable]) -> None:
         target, has = self.mode.target, self.row_columns.has
@@ -116,8 +110,6 @@ class LateVersions:
                 old=sql.Identifier("t", name),
                 source=compose('s."headrace#sources"[{number}]', number=number),
                 is_own=has('s."headrace#own"', name),
-                given=has('s."headrace#given"', name),
-                is_unset=target.is_unset("t", name),
                 default=target.default_of(name),
                 **parts,
             )
@@ -125,12 +117,25 @@ class LateVersions:
         }
         changes = {"names": listed(values), "values": listed(values.values())}
         self.mode.transaction.run(
-            compose(_LIST_VERSIONS, sources=listed(sources), columns=listed(columns), **parts),
+            compose(
+                _LIST_VERSIONS,
+                sources=listed(sources),
+                columns=listed(columns),
+                **self._deletions,
+                **parts,
+            ),
             compose(_CARRY, differs=self.mode.differs(values), **changes, **parts),
             compose("drop table {versions}", **parts),
         )
 
+    @property
+    def _deletions(self) -> dict[str, sql.Composable]:
+        if not (known := self.mode.deleted_keys):
+            return {"deletions": sql.SQL(""), "follows_a_deletion": sql.SQL("false")}
+        return {
+            "deletions": compose(_JOIN_DELETIONS, all=known.query, digest=known.digest),
+            "follows_a_deletion": sql.SQL("d.key_digest is not null"),
+        }
+
     def finish(self) -> None:
-        row_columns = self.row_columns
-        template = "(select * from {united} e where columns <> {usual})"
-        row_columns.keep(compose(template, united=row_columns.united, usual=row_columns.usual()))
+        self.row_columns.keep(self.row_columns.entries, is_needed=sql.SQL("false"))

@@ -47,9 +47,9 @@ _COUNT_UPDATED = """
 _LAST_ROWS = """
     (select * from (
          select distinct on ({key}) * from (
-             select {position}, {key}, {deletes} as "headrace#deletes" from {rows} s
-             where {is_among} or {deletes} {late}) s
-         order by {key}, {position} desc) s
+             select {position}, {key}, {time} as "headrace#time", {deletes} as "headrace#deletes"
+             from {rows} s where {is_among} or {deletes} {late}) s
+         order by {key}, "headrace#time" desc, {position} desc) s
      where not "headrace#deletes")
 """
 
@@ -114,18 +114,20 @@ class Merge(KeyedMode):
     def _merge(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
         if self.options.keep_existing == "values" and not rows.has_distinct_keys:
             self._carry_values_forward(rows)
-        counts = Counter[str]()
-        if self._late_rows and rows.given is not None:
-            counts = self._late_rows.apply(rows)
+        if self.deleted_keys:
+            self.deleted_keys.recall(rows)
+        merge = partial(self._merge_in_turn, rows, deletes_missing)
+        return self._late_rows.merge(rows, merge) if self._late_rows else merge()
+
+    def _merge_in_turn(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
         if self.deleted_keys and self.options.deleted_when:
             # Even a deletion that a newer row has outdone keeps older rows from giving a column.
             deleting = compose("{rows} s where {deletes}", rows=rows.query, deletes=DELETES)
             self.transaction.queue(self.deleted_keys.add(deleting))
-        write = partial(self._merge_distinct, deletes_missing=deletes_missing)
-        counts.update(self._write_in_turn(rows, self.key, write))
-        return counts
+        write = partial(self._write_distinct, deletes_missing=deletes_missing)
+        return self._write_in_turn(rows, self.key, write)
 
-    def _merge_distinct(self, rows: RowRange, deletes_missing: bool) -> RowCounts:
+    def _write_distinct(self, rows: RowRange, deletes_missing: bool = False) -> RowCounts:
         transaction, counts = self.transaction, Counter[str]()
         changes = self._find_changes(rows, deletes_missing)
         self._refuse_respelled_keys(changes)
@@ -291,6 +293,7 @@ class Merge(KeyedMode):
             is_among=listed([sql.SQL("false"), *(rows.condition for rows in among)], " or "),
             late=compose("union all select *, false from ({it}) late" if late else "", it=late),
             position=POSITION,
+            time=self.order[0],
             deletes=staged.deletes,
         )
 
