@@ -117,3 +117,18 @@ def test_an_array_in_one_format_says_nothing_about_the_other(pg, as_json):
     pg.file(['{"id": 2, "op": "U", "lines": []}', '{"id": 2, "op": "U"}'][as_json], "d2.ndjson")
     pg.load(pg.folder / "d*", **FAMILY)
     assert lines(pg) == [[(1, 5)], [(2, 6)]][as_json]
+
+
+@pytest.mark.parametrize("mode", ["merge", "history"])
+def test_more_files_with_changing_columns_take_no_more_locks(pg, mode):
+    locks = []
+
+    def count_locks(db):
+        locks.extend(db.execute("select count(*) from pg_locks where pid = pg_backend_pid()"))
+
+    for files in (6, 16):
+        pg.reset()
+        for n in range(files):
+            pg.file(f"id,at,op,{'ab'[n % 2]}\n1,{-2 * n},D,\n1,{1 - 2 * n},U,x\n", f"d{n}.csv")
+        pg.load(pg.folder / "d*.csv", **MERGE | {"mode": mode}, newest="at", after=count_locks)
+    assert locks[0] == locks[1]

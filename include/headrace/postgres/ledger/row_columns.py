@@ -16,6 +16,7 @@ from headrace.postgres.connection import compose, listed
 from headrace.postgres.ledger.by_key import rows_of_keys
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 from headrace.postgres.transaction import LoadTransaction
+from headrace.postgres.work_tables import WorkTables
 from headrace.schema.plan import Plan
 from headrace.schema.table import ColumnRecord
 
@@ -29,15 +30,10 @@ _CREATE = """
 """
 
 # OFFSET makes Postgres compute each digest only once.
-_LIST_ARRIVALS = """
-    create temporary table {known} (like {entries}) on commit drop;
-    {read_the_ledger}
-    create temporary table {arrivals} on commit drop as
+_ARRIVALS = """
     select s.* from (select {position}, {key}, {digest_of_row} as {digest}, {newest} as {time},
                             {row_deletes} as {deletes}
-                     from {rows} s offset 0) s {filter};
-    create temporary table {keys} on commit drop as select distinct {key}, {digest} from {arrivals};
-    analyze {arrivals}, {keys}
+                     from {rows} s offset 0) s {filter}
 """
 
 # Most rows change no entry: they repeat a current row's time with no new column, or have all the
@@ -85,11 +81,8 @@ _ADD = """
 """
 
 _NOTE_VALUES = """
-    update {entries} e set hashes = nullif(array[{hashes}], array_fill(null::int, array[{size}]))
-    from {keys} s join {table} t on {equal}
-    where (e.key_digest, e.newest) = ({digest}, t.{newest})
-          and (e.columns <> {all} or e.hashes is not null);
-    drop table {known}, {arrivals}, {keys}
+    update {entries} e set hashes = {hashes} from {keys} s join {table} t on {equal}
+    where (e.key_digest, e.newest) = ({digest}, t.{newest}) and e.hashes is distinct from {hashes}
 """
 
 _EXTEND = """
@@ -125,6 +118,7 @@ class RowColumns:
         self._transaction, self._target, self._plan = transaction, target, plan
         self.record, self.record_id = record, record_id
         self._type = plan.columns[record.newest].type
+        self._work_tables = WorkTables(transaction)
         self.entries = transaction.temporary_name("entries")
         self._parts: dict[str, sql.Composable] = {
             **{name: transaction.temporary_name(name) for name in ("recalled", "kept", "changed")},
@@ -171,11 +165,9 @@ class RowColumns:
         """
         transaction, key, newest = self._transaction, self.record.key, self.record.newest
         digest = comparison.digest(self._target, "s", [self._plan.columns[name] for name in key])
-        arrivals = transaction.temporary_name("arrivals")
+        fill = self._work_tables.fill
         parts = self._parts | {
-            "arrivals": arrivals,
-            "known": transaction.temporary_name("known"),
-            "keys": transaction.temporary_name("keys"),
+            "known": fill("known", self._in_the_ledger(rows, digest)),
             "table": self._target.sql,
             "rows": rows.query,
             "position": POSITION,
@@ -195,29 +187,20 @@ class RowColumns:
         }
         # Of a key's several rows, even one that changes no entry may outdo the others.
         parts["filter"] = compose(_ONLY_NEWS if rows.has_distinct_keys else "", **parts)
-        parts["read_the_ledger"] = self._read_into(parts["known"], rows, digest)
-        transaction.queue(
-            compose(_LIST_ARRIVALS, **parts),
-            compose(_RECALL, put_by_others=self._put_by_others, **parts),
-        )
+        parts["arrivals"] = arrivals = fill("arrivals", compose(_ARRIVALS, **parts))
+        keys = compose("select distinct {key}, {digest} from {arrivals}", **parts)
+        parts["keys"] = fill("keys", keys)
+        transaction.queue(compose(_RECALL, put_by_others=self._put_by_others, **parts))
         yield arrivals
-        template = "case when not {has} then {hash} end"
-        hashes = (
-            compose(template, has=self.has("e.columns", name), hash=self._hash(name))
-            for name in self.record.columns
-        )
-        transaction.queue(compose(_NOTE_VALUES, hashes=listed(hashes), **parts))
+        transaction.queue(compose(_NOTE_VALUES, hashes=self._hashes, **parts))
 
-    def _read_into(
-        self, table: sql.Composable, rows: RowRange, digest: sql.Composable
-    ) -> sql.Composable:
+    def _in_the_ledger(self, rows: RowRange, digest: sql.Composable) -> sql.Composed:
         if self.record_id is None:
-            return sql.SQL("")
+            return compose("select * from {entries} limit 0", entries=self.entries)
         newest = canonical.from_text(sql.Identifier("newest"), self._type)
-        template = "key_digest, {newest}, columns::bit({size}), hashes"
+        template = "key_digest, {newest} as newest, columns::bit({size}), hashes"
         columns = compose(template, newest=newest, **self._parts)
-        query = rows_of_keys("row_columns", columns, self.record_id, rows, digest)
-        return compose("insert into {table} {query}; analyze {table};", table=table, query=query)
+        return rows_of_keys("row_columns", columns, self.record_id, rows, digest)
 
     def is_a_column(self, name: str) -> bool:
         """As opposed to an array, or to a column that has been dropped."""
@@ -229,6 +212,17 @@ class RowColumns:
         column = self._plan.columns.get(name) or self._target.definition.columns[name]
         text = canonical.as_text(sql.Identifier("t", name), column.type)
         return compose('hashtext({text} collate "C")', text=text)
+
+    @property
+    def _hashes(self) -> sql.Composed:
+        """Those of the stored row `t` in the columns that its entry `e` lacks, if it has any."""
+        template = "case when not {has} then {hash} end"
+        hashes = [
+            compose(template, has=self.has("e.columns", name), hash=self._hash(name))
+            for name in self.record.columns
+        ]
+        template = "nullif(array[{hashes}], array_fill(null::int, array[{size}]))"
+        return compose(template, hashes=listed(hashes), size=len(hashes))
 
     @property
     def _put_by_others(self) -> sql.Composed:

@@ -31,38 +31,43 @@ _DATE_EARLIER_ROWS = """
 
 # A change is a row that starts a version, ends one, or corrects the one that starts at its time.
 _FIND_CHANGES = """
-    create temporary table {changes} on commit drop as
     select s.*, {time} as "headrace#time", {deletes} as "headrace#ends",
            coalesce(t.valid_from = {time}, false) as "headrace#corrects",
            {first_key} is not null as "headrace#follows"
     from {rows} s left join {table} t on {equal} and {is_comparable}
     where case when {deletes} then {first_key} is not null or not {is_known_deletion}
-               else {first_key} is null or {differs} end;
-    analyze {changes}
+               else {first_key} is null or {differs} end
 """
 
-# For the keys that change, these are all the times at which a version starts or ends.
+# For the keys that change, these are all the times at which a version starts or ends. Each has the
+# start of the last stored version before it. Joins can then go by equal times, where a comparison
+# would pair each change with every version of its key.
 _FIND_TIMES = """
-    create temporary table {times} on commit drop as
-    select *, lag("headrace#time") over later as "headrace#previous",
-              lead("headrace#time") over later as "headrace#next"
-    from (select {key}, "headrace#time" from {changes}
-          union
-          select {key}, unnest(array[valid_from, valid_to]) from {table} t
-          where exists (select from {changes} s where {equal})
+    select {key}, "headrace#time", lead("headrace#time") over so_far as "headrace#next",
+           lag("headrace#time") over so_far is null as "headrace#first",
+           max(case when bool_or("headrace#starts") then "headrace#time" end) over so_far
+               as "headrace#start"
+    from (select {key}, "headrace#time", false as "headrace#starts" from {changes}
+          union all
+          select {key}, unnest(array[valid_from, valid_to]), unnest(array[true, false])
+          from {table} t where exists (select from {changes} s where {equal})
           {deletions}) times
-    where "headrace#time" is not null
-    window later as (partition by {key} order by "headrace#time");
-    analyze {times}
+    where "headrace#time" is not null group by {key}, "headrace#time"
+    window so_far as (partition by {key} order by "headrace#time"
+                      rows between unbounded preceding and 1 preceding)
 """
 
 # Each version ends at the first of those times after its start. Rows from before the table kept
 # its history have no start.
 _END_VERSIONS = """
+    update {table} t set valid_to = "headrace#next" from {times} s
+    where {equal} and valid_from = "headrace#time" and "headrace#next" is not null
+          and coalesce("headrace#next" < valid_to, true)
+"""
+_END_EARLIER_ROWS = """
     update {table} t set valid_to = "headrace#time" from {times} s
-    where {equal} and coalesce(valid_from < "headrace#time", true)
+    where {equal} and valid_from is null and "headrace#first"
           and coalesce("headrace#time" < valid_to, true)
-          and ("headrace#previous" is null or "headrace#previous" <= valid_from)
 """
 
 _CORRECT_VERSIONS = """
@@ -241,16 +246,14 @@ class History(KeyedMode):
     def _write_changes(self, rows: RowRange) -> tuple[RowCounts, list[int]]:
         """Also returns the positions of the rows that a trigger has kept from changing anything."""
         transaction, key, values = self.transaction, self.plan.key, self._new_values(rows)
-        changes, times = transaction.temporary_name("changes"), transaction.temporary_name("times")
         parts = {
             "table": self.target.sql,
-            "changes": changes,
-            "times": times,
             "position": POSITION,
             "key": listed(key),
             "equal": equal_in(key),
         }
-        transaction.queue(self._find_changes(rows, self.differs(values), parts))
+        query = self._find_changes(rows, self.differs(values), parts)
+        parts["changes"] = changes = self.work_tables.fill("changes", query, rows.values)
         self._refuse_respelled_keys(changes)
         ((ending, starting, correcting, inserted),) = transaction.rows(
             compose(_COUNT_CHANGES, **parts)
@@ -264,20 +267,17 @@ class History(KeyedMode):
         correct = compose(
             _CORRECT_VERSIONS, names=listed(values), values=listed(values.values()), **parts
         )
-        transaction.queue(
-            compose(_FIND_TIMES, deletions=self._times_of_deletions(changes), **parts)
-        )
+        query = compose(_FIND_TIMES, deletions=self._times_of_deletions(changes), **parts)
+        parts["times"] = self.work_tables.fill("times", query)
         removed, _ = transaction.run(compose(undone, **parts), correct if values else "select")
         insert = self._prepare_versions(rows, parts)
-        _, versions, ended = transaction.run(
-            compose(_END_VERSIONS, **parts), insert, compose(_COUNT_ENDED, **parts)
-        )
+        transaction.queue(compose(_END_EARLIER_ROWS, **parts), compose(_END_VERSIONS, **parts))
+        versions, ended = transaction.run(insert, compose(_COUNT_ENDED, **parts))
         in_vain = []
         if self.target.facts.has_triggers:
             in_vain = self._changes_in_vain(
                 values, starting - correcting - versions.rowcount, parts
             )
-        transaction.queue(compose("drop table {changes}, {times}", **parts))
         counts = Counter(
             rows_superseded=ending,
             rows_inserted=inserted,
@@ -328,8 +328,9 @@ class History(KeyedMode):
         if not self.deleted_keys:
             return sql.SQL("")
         return compose(
-            """union select {key}, d.deleted_at
-               from {changes} s join {all} d on d.key_digest = {digest}""",
+            """union all select {key}, d.deleted_at, false
+               from (select distinct {key} from {changes} s) s
+               join {all} d on d.key_digest = {digest}""",
             key=listed(sql.Identifier("s", name) for name in self.plan.key),
             changes=changes,
             all=self.deleted_keys.query,
@@ -340,13 +341,11 @@ class History(KeyedMode):
         """Returns the statement that inserts the new versions."""
         written = [*rows.values, VALID_FROM, VALID_TO]
         carried = history_versions.carried_values(self.target, self.plan, written)
-        query: sql.Composable = history_versions.new_versions(carried, parts)
+        query: sql.Composable = history_versions.new_versions(carried, self.key, parts)
         if carried:
             # They are read before any version ends. Afterwards one that was current looks deleted,
             # and a trigger may have changed it, as by clearing a flag `is_current`.
-            kept = self.transaction.temporary_name("versions")
-            template = "create temporary table {kept} on commit drop as {query}"
-            self.transaction.queue(compose(template, kept=kept, query=query))
+            kept = self.work_tables.fill("versions", query, rows.values, analyze=self.key)
             query = compose("table {kept}", kept=kept)
         source = compose("({query}) versions order by {position}", query=query, position=POSITION)
         return self._insert([*written, *carried], source)

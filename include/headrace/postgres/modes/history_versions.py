@@ -19,16 +19,24 @@ _NEW_VERSIONS = """
 # adjoins the earlier version unless a deletion, stored or among the changes, lies between them.
 _EARLIER_VERSION = """
     left join (
-        select distinct on (s.{position}) s.{position} as "headrace#change",
-               coalesce(valid_to > "headrace#time", true)
-               and coalesce("headrace#deleted" < valid_from, "headrace#deleted" is null)
-                   as "headrace#adjoins", t.*
-        from (select *, max("headrace#time") filter (where "headrace#ends") over (
-                            partition by {key} order by "headrace#time") as "headrace#deleted"
-              from {changes}) s
-        join {table} t on {equal} and coalesce(valid_from < "headrace#time", true)
-        order by s.{position}, valid_from desc nulls last
+        with change as (
+            select s.*, "headrace#start",
+                   max(s."headrace#time") filter (where "headrace#ends") over (
+                       partition by {staged_key} order by s."headrace#time") as "headrace#deleted"
+            from (select {position}, {key}, "headrace#time", "headrace#ends" from {changes}) s
+            join {times} t on {equal} and t."headrace#time" = s."headrace#time")
+        select distinct on ("headrace#change") * from (
+            select {found} from change s join {table} t on {equal} and valid_from = "headrace#start"
+            union all
+            select {found} from change s join {table} t on {equal} and valid_from is null
+            where "headrace#start" is null) found
     ) earlier on "headrace#change" = s.{position}
+"""
+_FOUND = """
+    s.{position} as "headrace#change",
+    coalesce(valid_to > "headrace#time", true)
+    and coalesce("headrace#deleted" < valid_from, "headrace#deleted" is null) as "headrace#adjoins",
+    t.*
 """
 
 
@@ -54,14 +62,19 @@ def carried_values(
 
 
 def new_versions(
-    carried: Mapping[str, sql.Composable], parts: Mapping[str, sql.Composable]
+    carried: Mapping[str, sql.Composable], key: Collection[str], parts: Mapping[str, sql.Composable]
 ) -> sql.Composed:
     """A query of the changes that start a version, each with its bounds and carried values."""
     columns = (
         compose(", {value} as {name}", value=value, name=sql.Identifier(name))
         for name, value in carried.items()
     )
-    earlier_version = compose(_EARLIER_VERSION if carried else "", **parts)
+    earlier_version = compose(
+        _EARLIER_VERSION if carried else "",
+        staged_key=listed(sql.Identifier("s", name) for name in key),
+        found=compose(_FOUND, **parts),
+        **parts,
+    )
     return compose(
         _NEW_VERSIONS, carried=listed(columns, ""), earlier_version=earlier_version, **parts
     )

@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from psycopg import sql
 
@@ -20,6 +21,7 @@ from headrace.postgres.modes.base import ChildLink, EarlierLoads, Mode, Preparat
 from headrace.postgres.prechecks import PreCheck
 from headrace.postgres.slices import Slices
 from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
+from headrace.postgres.work_tables import WorkTables
 from headrace.schema.plan import ColumnPlan
 
 _REPEATED_ROWS = """
@@ -35,8 +37,7 @@ _SUPERSEDED = """
 """
 
 # For each key that a later row writes again, its last deletion.
-_SET_DELETIONS_ASIDE = """
-    create temporary table {aside} on commit drop as
+_DELETIONS_BEFORE_ROWS = """
     select * from {stage} where {position} in (
         select {position} from (
             select {position}, {deletes}, row_number() over backwards as rank,
@@ -68,6 +69,10 @@ class KeyedMode(Mode):
     @property
     def key(self) -> list[str]:
         return self.plan.key
+
+    @cached_property
+    def work_tables(self) -> WorkTables:
+        return WorkTables(self.transaction)
 
     def prepare(self, copying: bool) -> Preparation:
         if self.options.delete_missing:
@@ -132,30 +137,28 @@ class KeyedMode(Mode):
         """
         if rows.has_distinct_keys:
             return write_last(rows)
-        transaction, deletions = self.transaction, None
-        statements = [self._remove_superseded(rows, key)]
-        if self.options.deleted_when:
-            deletions = replace(rows, table=transaction.temporary_name("deletions"))
-            statements.insert(0, self._set_deletions_aside(rows, key, deletions.table))
-        *set_aside, superseded = (each.rowcount for each in transaction.run(*statements))
-        counts = Counter(rows_superseded=superseded - sum(set_aside))
-        if deletions and any(set_aside):
-            transaction.queue(compose("analyze {aside}", aside=deletions.table))
-            counts.update(self._write_distinct(deletions))
-        counts.update(write_last(rows))
+        transaction, remove = self.transaction, self._remove_superseded(rows, key)
+        counts = Counter[str]()
+        if not self.options.deleted_when:
+            counts["rows_superseded"] = transaction.rowcount(remove)
+            counts.update(write_last(rows))
+            return counts
+        aside = self.work_tables.fill("deletions", self._deletions_before(rows, key), analyze=key)
+        found, removed = transaction.run(compose("select count(*) from {it}", it=aside), remove)
+        ((deletions,),) = found.rows
+        counts["rows_superseded"] = removed.rowcount - deletions
         if deletions:
+            counts.update(self._write_distinct(replace(rows, table=aside)))
+        counts.update(write_last(rows))
+        if deletions and self.children:
             # Back in the stage, they tell that the rows before them have lost their children.
-            template = "insert into {stage} table {aside}; " if self.children else ""
-            template += "drop table {aside}"
-            transaction.queue(compose(template, stage=rows.table, aside=deletions.table))
+            template = "insert into {stage} table {aside}"
+            transaction.queue(compose(template, stage=rows.table, aside=aside))
         return counts
 
-    def _set_deletions_aside(
-        self, rows: RowRange, key: list[str], aside: sql.Identifier
-    ) -> sql.Composed:
+    def _deletions_before(self, rows: RowRange, key: list[str]) -> sql.Composed:
         return compose(
-            _SET_DELETIONS_ASIDE,
-            aside=aside,
+            _DELETIONS_BEFORE_ROWS,
             stage=rows.table,
             rows=rows.query,
             deletes=DELETES,

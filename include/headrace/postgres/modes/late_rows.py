@@ -17,23 +17,19 @@ from headrace.postgres.stage import DELETES, POSITION, RowRange, equal_in
 
 # The rows of a range have the same columns, so only a key's newest row and deletion matter.
 _FIND_WINNERS = """
-    create temporary table {winners} on commit drop as
     select s.*, not {deletes} and coalesce(d.latest <= {time}, true) as "headrace#counts"
     from (select distinct on ({key}) *,
                  max({time}) filter (where {deletes}) over (partition by {key}) "headrace#deletion"
           from {arrivals} order by {key}, {time} desc, {position} desc) s
     left join (select key_digest, max(deleted_at) as latest from {deletions} d group by 1) d
-        on d.key_digest = {digest_of_deletions};
-    analyze {winners}
+        on d.key_digest = {digest_of_deletions}
 """
 
 # A winner that is not late gives its columns in the merge itself, which also carries out a deletion
 # that is not late.
 _FIND_LATE = """
-    create temporary table {late} on commit drop as
     select position as {position}, given as "headrace#given", is_late as "headrace#late",
-           case when is_late then own & ~newer else {none} end as "headrace#gives",
-           deleted & ~since_deleted & ~(own & ~newer) as "headrace#clears"
+           gives as "headrace#gives", clears as "headrace#clears"
     from (select {position} as position, max(e.newest) > {time} as is_late,
                  case when "headrace#counts" then {own} else {none} end as own,
                  bit_or(e.columns) as given,
@@ -44,9 +40,10 @@ _FIND_LATE = """
                      as since_deleted
           from {winners} s join {entries} e on e.key_digest = {digest}
           group by {position}, {time}, "headrace#deletion", "headrace#counts"
-          having max(e.newest) > least({time}, "headrace#deletion")) keys;
-    delete from {late} where "headrace#gives" | "headrace#clears" = {none};
-    analyze {late}
+          having max(e.newest) > least({time}, "headrace#deletion")) keys,
+    lateral (select case when is_late then own & ~newer else {none} end,
+                    deleted & ~since_deleted & ~(own & ~newer)) effect (gives, clears)
+    where gives | clears <> {none}
 """
 
 _FILL = """
@@ -134,8 +131,6 @@ class LateRows:
         mode, row_columns, transaction = self.mode, self.row_columns, self.mode.transaction
         parts: dict[str, sql.Composable] = {
             "arrivals": arrivals,
-            "winners": transaction.temporary_name("winners"),
-            "late": transaction.temporary_name("late"),
             "entries": row_columns.entries,
             "position": POSITION,
             "key": listed(mode.key),
@@ -145,9 +140,9 @@ class LateRows:
             "own": row_columns.bits(rows.given),
             "none": row_columns.bits(()),
         }
+        parts["winners"] = mode.work_tables.fill("winners", self._find_winners(parts))
+        parts["late"] = mode.work_tables.fill("late", compose(_FIND_LATE, **parts))
         transaction.queue(
-            self._find_winners(parts),
-            compose(_FIND_LATE, **parts),
             *(self._list_parents(array, parts) for array in self.arrays),
             compose(_FORGET_DELETED, **parts),
             row_columns.add(compose('{winners} where "headrace#counts"', **parts), rows),
@@ -165,7 +160,6 @@ class LateRows:
                 **parts,
             )
             ((updated,),) = transaction.rows(statement)
-        transaction.queue(compose("drop table {winners}, {late}", **parts))
         return updated
 
     def _find_winners(self, parts: Mapping[str, sql.Composable]) -> sql.Composed:

@@ -17,19 +17,16 @@ from headrace.postgres.stage import DELETES, RowRange, equal_in
 
 # Only a key that has had a row after one of these can have versions that need mending.
 _FIND_LATE_KEYS = """
-    create temporary table {late} on commit drop as
     select s.* from (select {key}, {digest}, min({time}) as "headrace#earliest",
                             min({time}) filter (where {deletes}) as "headrace#deletion"
                      from {arrivals} group by {key}, {digest}) s
     where exists (select from {entries} e
-                  where e.key_digest = {digest} and e.newest > "headrace#earliest");
-    analyze {late}
+                  where e.key_digest = {digest} and e.newest > "headrace#earliest")
 """
 
 # A run is a series of versions with no deletion between them. For each column, `sources` has the
 # start of the latest version that brought a value of its own.
 _LIST_VERSIONS = """
-    create temporary table {versions} on commit drop as
     select *, array[{sources}] as "headrace#sources",
            max(valid_from) filter (where "headrace#starts_a_run") over so_far as "headrace#run"
     from (select {columns}, t.valid_from, {digest}, "headrace#earliest", "headrace#deletion",
@@ -39,9 +36,10 @@ _LIST_VERSIONS = """
                      as "headrace#starts_a_run"
           from {late} s join {table} t on {equal}
           left join {entries} e on (e.key_digest, e.newest) = ({digest}, {newest}) {deletions}) s
-    window so_far as (partition by {digest} order by valid_from nulls first);
-    create index on {versions} ({digest}, valid_from);
-    analyze {versions}
+    window so_far as (partition by {digest} order by valid_from nulls first)
+"""
+_INDEX_VERSIONS = """
+    create index if not exists "headrace#late versions" on {versions} ({digest}, valid_from)
 """
 # A deletion at the very time of a version leaves no gap before it.
 _JOIN_DELETIONS = """
@@ -76,8 +74,6 @@ class LateVersions:
         with row_columns.writing(rows, mode.is_current) as arrivals:
             parts: dict[str, sql.Composable] = {
                 "arrivals": arrivals,
-                "late": transaction.temporary_name("late"),
-                "versions": transaction.temporary_name("versions"),
                 "entries": row_columns.entries,
                 "table": mode.target.sql,
                 "key": listed(mode.key),
@@ -89,13 +85,13 @@ class LateVersions:
                 "all": row_columns.bits(row_columns.record.columns),
             }
             add = row_columns.add(compose("{arrivals} where not {deletes}", **parts), rows)
-            transaction.queue(compose(_FIND_LATE_KEYS, **parts), add)
+            parts["late"] = mode.work_tables.fill("late", compose(_FIND_LATE_KEYS, **parts))
+            transaction.queue(add)
             counts = write_versions()
             carried = history_versions.carried_values(mode.target, mode.plan, written=())
             names = [name for name in row_columns.record.columns if name in carried]
             if names and transaction.rows(compose("select from {late} limit 1", **parts)):
                 self._carry(names, parts)
-            transaction.queue(compose("drop table {late}", **parts))
         return counts
 
     def _carry(self, names: list[str], parts: dict[str, sql.Composable]) -> None:
@@ -103,6 +99,14 @@ class LateVersions:
         source = "max(valid_from) filter (where {is_own}) over so_far"
         sources = (compose(source, is_own=has('"headrace#own"', name)) for name in names)
         columns = (sql.Identifier("t", name) for name in (*self.mode.key, *names))
+        query = compose(
+            _LIST_VERSIONS,
+            sources=listed(sources),
+            columns=listed(columns),
+            **self._deletions,
+            **parts,
+        )
+        parts["versions"] = self.mode.work_tables.fill("late_versions", query)
         values = {
             name: compose(
                 _VALUE,
@@ -117,15 +121,8 @@ class LateVersions:
         }
         changes = {"names": listed(values), "values": listed(values.values())}
         self.mode.transaction.run(
-            compose(
-                _LIST_VERSIONS,
-                sources=listed(sources),
-                columns=listed(columns),
-                **self._deletions,
-                **parts,
-            ),
+            compose(_INDEX_VERSIONS, **parts),
             compose(_CARRY, differs=self.mode.differs(values), **changes, **parts),
-            compose("drop table {versions}", **parts),
         )
 
     @property

@@ -28,13 +28,11 @@ _CARRY_VALUES_FORWARD = """
 # One join finds the few rows that need writing, and the later statements read only those. In a
 # full join, the stored rows that the source lacks come out too, with no position.
 _FIND_CHANGES = """
-    create temporary table {changes} on commit drop as
     select s.*, {first_key} is null as "headrace#new", {is_older} as "headrace#older",
            {address} as "headrace#stored", {is_indexed} as "headrace#indexed"
     from {rows} s {side} join {table} t on {equal}
     where {first_key} is null or {position} is null or {differs} or {deletes}
-    order by "headrace#stored";
-    analyze {changes} ("headrace#new", {key})
+    order by "headrace#stored"
 """
 
 _UPDATE = "update {table} t set ({names}) = row({values}) from {changes} s where {is_its_row}"
@@ -143,31 +141,26 @@ class Merge(KeyedMode):
         template = '{changes} where "headrace#new" and {position} is not null order by {position}'
         new_rows = compose(template, changes=changes, position=POSITION)
         counts["rows_inserted"] = transaction.rowcount(self._insert(list(rows.values), new_rows))
-        transaction.queue(compose("drop table {changes}", changes=changes))
         return counts
 
     def _find_changes(self, rows: RowRange, with_missing: bool) -> sql.Identifier:
-        changes = self.transaction.temporary_name("changes")
         predicates = self.target.facts.partial_unique_predicates
         is_indexed = "exists (select from (select t.*) t where {any})" if predicates else "false"
-        statement = compose(
+        query = compose(
             _FIND_CHANGES,
-            changes=changes,
             rows=rows.query,
             side=sql.SQL("full" if with_missing else "left"),
             table=self.target.sql,
             address=sql.SQL("t.ctid" if self.target.rows_stay_in_place else "null::tid"),
             is_indexed=compose(is_indexed, any=listed(map(sql.SQL, predicates), " or ")),
             position=POSITION,
-            key=listed(self.key),
             first_key=sql.Identifier("t", self.key[0]),
             equal=equal_in(self.key),
             differs=self.differs(self._new_values(rows)),
             is_older=self._is_older_than_stored(),
             deletes=rows.deletes,
         )
-        self.transaction.queue(statement)
-        return changes
+        return self.work_tables.fill("changes", query, rows.values, ["headrace#new", *self.key])
 
     def _update(self, rows: RowRange, changes: sql.Identifier) -> int:
         if not (values := self._new_values(rows)):
