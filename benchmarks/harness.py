@@ -116,8 +116,8 @@ class Harness:
 
     def _run(self, workload: Workload, who: Contender, job: BenchJob) -> Timing:
         who.prepare(job.dsn)
-        if workload.loaded_before:
-            who.run(self.post(job))
+        if workload.earlier is not None:
+            who.run(self.post(replace(job, options=workload.earlier)))
         if workload.kind != "api":
             _read_into_page_cache([Path(job.options["encoded"])] if who.pre_encoded else job.files)
         self.db.execute("checkpoint")

@@ -22,7 +22,7 @@ class Workload:
     setup: str = ""
     options: dict[str, Any] = field(default_factory=dict)  # Headrace's.
     size: float = 1  # Multiplies --scale.
-    loaded_before: bool = False
+    earlier: dict[str, Any] | None = None  # The options of an untimed load that comes first.
     far: bool = False  # Reach the database through proxy.py.
     collated: bool = False  # The database sorts text as English does, and not by its bytes.
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from typing import Any
 
 import truth
 import workloads as w
@@ -47,7 +48,7 @@ def _comparisons(scale: float) -> list[Comparison]:
         (sheet.variant("excel", "Excel", file="sheet.xlsx"), sheet),
         (array, nested),
         (traps, traps.variant("early", "The last row first", file="traps_first.csv")),
-        (mixed.variant("rerun", "A rerun with nothing new", loaded_before=True), mixed),
+        (mixed.variant("rerun", "A rerun with nothing new", earlier={}), mixed),
         untidy("quoted", "CRLF, every cell quoted", rows=unquoted),
         untidy("semicolons", "Semicolons, decimal commas"),
         untidy("na", "`NA` cells"),
@@ -55,6 +56,7 @@ def _comparisons(scale: float) -> list[Comparison]:
         _bad_rows(mixed.variant("bad-cells", "1% bad cells", file="bad_cells.csv"), mixed),
         _bad_rows(mixed.variant("bad-check", "1% refused by a CHECK"), mixed, with_check=True),
         *_added_columns(),
+        *_changes_that_lack_columns(mixed),
         (_day_among("day", max(10, round(10_000 * scale))), _day_among("day-of-few", 2)),
         *map(_far, (ten, mixed, files)),
         *map(_tenfold, (mixed, nested, array)),
@@ -78,6 +80,27 @@ def _added_columns() -> list[Comparison]:
     rows = f"select *, {values} from truth.mixed"
     four = none.variant("add-four", "Four added columns", rows=rows, options={"add": w.ADDED})
     return [(none, None), (one, none), (four, None)]
+
+
+def _changes_that_lack_columns(mixed: Workload) -> list[Comparison]:
+    """The same file is merged twice, with a constant as `newest`."""
+
+    def merge(at: int, **options: Any) -> dict[str, Any]:
+        ordered = {"mode": "merge", "key": ["trip_id"], "newest": "at", "add": {"at": at}}
+        return ordered | {"again": True} | options
+
+    def twice(name: str, title: str, first: dict[str, Any], second: dict[str, Any]) -> Workload:
+        rows = "select *, 2::int8 as at from truth.mixed"
+        return mixed.variant(name, title, kind="other", rows=rows, earlier=first, options=second)
+
+    lacking = merge(2, exclude=["zone"])
+    same = twice("same", "Unchanged rows with all columns", merge(2), merge(2))
+    newer = twice("newer", "Newer rows with all columns", merge(1), merge(2))
+    return [
+        (twice("same-lacking", "Unchanged rows that lack a column", merge(2), lacking), same),
+        (twice("newer-lacking", "Newer rows that lack a column", merge(1), lacking), newer),
+        (twice("late-giving", "Late rows that give a column", lacking, merge(1)), newer),
+    ]
 
 
 def _day_among(name: str, days: int) -> Workload:

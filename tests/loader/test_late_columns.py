@@ -237,6 +237,12 @@ def test_a_deletion_at_the_time_of_a_version_ends_the_carrying_of_values(pg):
     assert current(pg, "a, b") == [("a4", None)]
 
 
+def test_a_deletion_that_undoes_a_version_takes_its_values_from_later_ones(pg):
+    files = ["id,at,op,a\n1,1,U,a1\n", "id,at,op\n1,2,U\n", "id,at,op\n1,1,D\n"]
+    load_each(pg, files, mode="history", **DELETES)
+    assert pg.sql("select at, a from t") == [(2, None)]
+
+
 def test_a_row_from_before_the_history_takes_its_place_even_once_it_has_ended(pg):
     pg.load("id,at,a\n1,5,a5\n", **MERGE)
     pg.sql("drop index t_id_idx")

@@ -52,8 +52,8 @@ _VALUE = """
          when {source} >= greatest(s."headrace#run", s."headrace#earliest")
          then (select v.{name} from {versions} v
                where (v.{digest}, v.valid_from) = (s.{digest}, {source}) limit 1)
-         when {source} < s."headrace#run" and s."headrace#run" >= s."headrace#deletion"
-         then {default}
+         when coalesce({source} < s."headrace#run", true)
+              and s."headrace#run" >= s."headrace#deletion" then {default}
          else {old} end
 """
 
