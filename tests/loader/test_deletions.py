@@ -83,3 +83,15 @@ def test_a_deleting_rows_array_is_not_read(pg):
 def test_a_rejected_deleting_row_keeps_its_cells(pg):
     pg.load("id,op,v,secret\n,D,-,x\n1,I,2,x\n", exclude=["secret"], max_rejects=1, **MERGE)
     assert pg.sql("select record from headrace.rejects") == [(",D,-",)]
+
+
+@pytest.mark.parametrize("upkeep", ["truncate t", "drop table t; create table t (id int, at int)"])
+@pytest.mark.parametrize(("remedy", "ids"), [("again", [2, 3, 9]), ("trust_ledger", [9])])
+def test_deletions_from_a_refilled_table_count_only_if_the_user_says_so(pg, upkeep, remedy, ids):
+    options = TIMED | {"exclude": ["op"]}
+    pg.load("id,at,op\n1,1,I\n2,5,D\n3,5,D\n", **options)
+    pg.sql(f"{upkeep}; insert into t values (9, 9)")
+    assert f"`{remedy}`" in pg.refusal("id,at,op\n2,1,I\n", "b.csv", **options)
+    pg.load("id,at,op\n2,1,I\n", "b.csv", **options | {remedy: True})
+    pg.load("id,at,op\n3,1,I\n", "c.csv", **options)
+    assert [n for (n,) in pg.sql("select id from t order by id")] == ids

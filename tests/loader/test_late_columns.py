@@ -303,3 +303,18 @@ def test_a_load_that_is_smaller_than_the_ledger_finds_its_own_keys_there(pg, mod
     files = ["id,at,op,a\n2,1,U,x\n", "id,at,op\n" + many, "id,at,op,a\n1,3,U,y\n2,3,U,y\n"]
     load_each(pg, files, mode=mode, **DELETES)
     assert current(pg, "id, a")[:2] == [(2, "y"), (4, None)]
+
+
+def test_a_late_row_that_a_trigger_turns_away_blocks_no_older_one(pg):
+    pg.sql("""create table t (id int, at int, b text);
+              create function skip() returns trigger language plpgsql as 'begin return null; end';
+              create trigger skip before update on t for each row when (new.b = 'no')
+              execute function skip()""")
+    load_each(pg, ["id,at\n1,9\n", "id,at,b\n1,5,no\n", "id,at,b\n1,3,b3\n"])
+    assert current(pg, "b") == [("b3",)]
+
+
+def test_a_late_deletion_ends_the_carrying_from_a_row_from_before_the_history(pg):
+    pg.load("id,at,b\n1,5,old\n")
+    load_each(pg, ["id,at,op\n1,9,U\n", "id,at,op\n1,7,D\n"], mode="history", **DELETES)
+    assert current(pg, "at, b") == [(9, None)]

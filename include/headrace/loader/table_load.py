@@ -8,6 +8,7 @@ import msgspec
 
 from headrace.batch import Header
 from headrace.errors import Refused, quoted
+from headrace.loader import repeat_refusals
 from headrace.loader.child_messages import ChildPlanner
 from headrace.loader.family import FamilyMember
 from headrace.options import Options
@@ -191,6 +192,10 @@ class TableLoad:
         record_id = None if state.earlier_rows is EarlierRows.GONE else state.record_id
         if not options.newest or not (options.deleted_when or record_id):
             return None
+        if state.earlier_rows is EarlierRows.IN_DOUBT and not state.is_trusted:
+            if not options.again and deletion_terms.has_deletions(self._transaction, record_id):
+                raise repeat_refusals.doubt(state, "the deletions that the ledger remembers")
+            record_id = None
         wanted = DeletionTerms(plan.key, options.newest, plan.columns[options.newest].type.family)
         terms = deletion_terms.settle(self._transaction, self._target.definition, wanted, record_id)
         return DeletedKeys(self._transaction, self._target, plan, terms, record_id)

@@ -23,7 +23,8 @@ class DeletedKeys:
         terms: DeletionTerms,
         record_id: int | None,
     ) -> None:
-        self._target, self._plan, self.terms, self._record_id = target, plan, terms, record_id
+        """`record_id` is None if the ledger has no deletions that still count."""
+        self._target, self._plan, self.terms, self.record_id = target, plan, terms, record_id
         self._newest = plan.columns[terms.newest]
         self.table = transaction.temporary_name("deleted")
         self._recalled = transaction.temporary_name("deleted_before")
@@ -33,9 +34,9 @@ class DeletedKeys:
 
     def recall(self, rows: RowRange) -> None:
         """Let `query` have what earlier loads have deleted of these rows' keys."""
-        if self._record_id is not None:
+        if self.record_id is not None:
             columns = sql.SQL("key_digest, newest")
-            query = rows_of_keys("deleted_keys", columns, self._record_id, rows, self.digest)
+            query = rows_of_keys("deleted_keys", columns, self.record_id, rows, self.digest)
             template = "truncate {table}; insert into {table} {query}; analyze {table}"
             self._transaction.queue(compose(template, table=self._recalled, query=query))
 

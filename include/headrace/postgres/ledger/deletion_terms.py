@@ -28,9 +28,8 @@ def settle(
     has_same_clock = newest == wanted.newest and stored.family in (None, wanted.family)
     if set(key) == set(wanted.key) and has_same_clock:
         return DeletionTerms(key, newest, wanted.family)
-    with using_the_ledger(transaction.connection):
-        if not transaction.rows(compose(_ANY_DELETION, id=record_id)):
-            return wanted
+    if not has_deletions(transaction, record_id):
+        return wanted
     raise Refused(
         f"The ledger remembers deletions from {table} by the key {quoted(', '.join(stored.key))} "
         f"and by {quoted(stored.newest)} as `newest`, so it cannot apply them by other "
@@ -38,6 +37,11 @@ def settle(
         "Set `key` and `newest` as they were. Or forget those deletions, after which an older row "
         f"can bring its key back: DELETE FROM headrace.deleted_keys WHERE table_id = {record_id};",
     )
+
+
+def has_deletions(transaction: LoadTransaction, record_id: int | None) -> bool:
+    with using_the_ledger(transaction.connection):
+        return bool(transaction.rows(compose(_ANY_DELETION, id=record_id)))
 
 
 def _after_renaming(stored: list[str], wanted: list[str], table: TableDefinition) -> list[str]:

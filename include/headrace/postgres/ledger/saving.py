@@ -62,6 +62,8 @@ class StateWriter:
             """
             self._queue(template, source=source, columns=columns)
         if update.deleted_keys:
+            if self._state.record_id and update.deleted_keys.record_id is None:
+                self._queue("delete from headrace.deleted_keys where table_id = {table}")
             template = """insert into headrace.deleted_keys select {table}, * from {new}
                           on conflict do nothing"""
             self._queue(template, new=update.deleted_keys.table)

@@ -50,8 +50,15 @@ _FILL = """
     with updated as (
         update {table} t set ({names}) = row({values})
         from ({rows} s join {late} using ({position})) s where {equal} and {differs}
-        returning s.{position}, "headrace#late")
+        returning s.{position}, "headrace#late") {forget_skipped}
     select count(distinct {position}) from updated where "headrace#late"
+"""
+# A row that a trigger turns away has given nothing.
+_FORGET_SKIPPED = """
+    , skipped as (delete from {winners} where {position} in (
+        select s.{position} from ({rows} s join {late} using ({position})) s
+        join {table} t on {equal} where {differs}
+        except select {position} from updated))
 """
 
 # Children that no row has given were put there by someone else, and so they stay.
@@ -142,25 +149,28 @@ class LateRows:
         }
         parts["winners"] = mode.work_tables.fill("winners", self._find_winners(parts))
         parts["late"] = mode.work_tables.fill("late", compose(_FIND_LATE, **parts))
+        updated = self._fill(rows, parts)
         transaction.queue(
             *(self._list_parents(array, parts) for array in self.arrays),
             compose(_FORGET_DELETED, **parts),
             row_columns.add(compose('{winners} where "headrace#counts"', **parts), rows),
         )
-        updated = 0
-        if values := self._values(rows):
-            statement = compose(
-                _FILL,
-                table=mode.target.sql,
-                names=listed(values),
-                values=listed(values.values()),
-                rows=rows.query,
-                equal=equal_in(mode.key),
-                differs=mode.differs(values),
-                **parts,
-            )
-            ((updated,),) = transaction.rows(statement)
         return updated
+
+    def _fill(self, rows: RowRange, parts: dict[str, sql.Composable]) -> int:
+        mode = self.mode
+        if not (values := self._values(rows)):
+            return 0
+        parts = parts | {
+            "table": mode.target.sql,
+            "names": listed(values),
+            "values": listed(values.values()),
+            "rows": rows.query,
+            "equal": equal_in(mode.key),
+            "differs": mode.differs(values),
+        }
+        forget = compose(_FORGET_SKIPPED if mode.target.facts.has_triggers else "", **parts)
+        return int(mode.transaction.rows(compose(_FILL, forget_skipped=forget, **parts))[0][0])
 
     def _find_winners(self, parts: Mapping[str, sql.Composable]) -> sql.Composed:
         known = self.mode.deleted_keys
