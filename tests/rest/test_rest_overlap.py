@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace import Refused
+from headrace import Refused, Unavailable
 from rest.api_server import records
 
 OFFSET = {"type": "offset", "start": 0}
@@ -101,3 +101,41 @@ def test_a_last_page_that_is_sent_again_is_loaded_once(api, pagination, count, s
     server = api(lambda asked: rows[start_at(int(asked.query["offset"])) :][:10])
     assert records(server.url, params={"limit": 10}, pagination=pagination) == rows
     assert len(server.asked) < 12
+
+
+def sticking(rows, size, beyond, **envelope):
+    """`beyond` is the answer to every offset past the end."""
+    return lambda asked: {"data": rows[int(asked.query["offset"]) :][:size] or beyond, **envelope}
+
+
+def levels(letters):
+    return [{"level": letter} for letter in letters]
+
+
+@pytest.mark.parametrize("pagination", [OFFSET, KEEP])
+@pytest.mark.parametrize("key", ["id", "order_no"])
+@pytest.mark.parametrize("has_total", [False, True])
+@pytest.mark.parametrize(("count", "resent"), [(10, 1), (20, 1), (20, 3), (23, 1)])
+def test_last_records_that_are_sent_again_are_loaded_once(
+    api, pagination, key, has_total, count, resent
+):
+    rows = numbered(key, bool)[:count]
+    server = api(sticking(rows, 10, rows[-resent:], **({"total": count} if has_total else {})))
+    assert records(server.url, params={"limit": 10}, pagination=pagination) == rows
+
+
+@pytest.mark.parametrize("beyond", ["", "d"])
+@pytest.mark.parametrize("letters", ["abcdd", "abcdcd", "abdddd"])
+def test_last_records_that_only_equal_those_before_are_kept(api, letters, beyond):
+    server = api(sticking(levels(letters), 4, levels(beyond)))
+    assert records(server.url, params={"limit": 4}, pagination=OFFSET) == levels(letters)
+
+
+@pytest.mark.parametrize(
+    ("envelope", "error", "message"),
+    [({"total": 5}, Unavailable, "declared 5"), ({"has_more": True}, Refused, "there are more")],
+)
+def test_a_record_sent_again_does_not_stand_for_a_promised_one(api, envelope, error, message):
+    server = api(sticking(levels("abcd"), 4, levels("d"), **envelope))
+    with pytest.raises(error, match=message):
+        records(server.url, params={"limit": 4}, pagination=OFFSET)

@@ -23,6 +23,12 @@ def possible_overlaps(previous: Page, page: Page) -> list[int]:
     return [size for size in sizes if earlier[-size:] == later[:size]]
 
 
+def end_alike(previous: Page, page: Page) -> bool:
+    """Whether the shorter of the two pages is how the longer ends."""
+    pairs = zip(reversed(previous.records), reversed(page.records), strict=False)
+    return bool(previous.records and page.records) and all(a == b for a, b in pairs)
+
+
 class OffsetOverlap:
     """`read_back` gives the page that starts that many records before the latest, or after it."""
 
@@ -75,11 +81,28 @@ class OffsetOverlap:
 
         An API that ignores the offset, or sticks at its last page, sends the same far beyond it.
         """
-        far = max([_LARGEST_DEFAULT_PAGE, *page.signs.sizes_asked_for])
-        far += -far % len(page.records)  # An offset that wraps around comes back to this page.
+        far = _far_beyond(page)
         if page.digest not in self._is_stuck:
             self._is_stuck[page.digest] = self._answers_with(page, -far)
         return not self._is_stuck[page.digest] and self._moved_in_vain < far
+
+    def is_past_the_end(self, previous: Page, page: Page) -> bool:
+        """Whether nothing follows the previous page, and this is what any later offset gets.
+
+        An API that ignores or caps the offset does not answer with the last record alone.
+        """
+        return (
+            max(len(previous.records), len(page.records)) > 1
+            and self._records_across() == previous.records[-1:]
+            and self._answers_with(page, -_far_beyond(page))
+        )
+
+    def _records_across(self) -> list[Raw] | None:
+        """The answer to the offset of the previous page's last record."""
+        try:
+            return self._read_back(1).records
+        except Refused:
+            return None
 
     def has_separate_records(self, page: Page) -> bool:
         """Whether a repeated page holds further records, given that pages do not overlap."""
@@ -94,6 +117,11 @@ class OffsetOverlap:
             return self._read_back(records_back).digest == page.digest
         except Refused:
             return False
+
+
+def _far_beyond(page: Page) -> int:
+    far = max([_LARGEST_DEFAULT_PAGE, *page.signs.sizes_asked_for])
+    return far + -far % len(page.records)  # An offset that wraps around comes back to this page.
 
 
 def _repeats_a_record(*pages: Page) -> bool:

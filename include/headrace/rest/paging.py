@@ -14,7 +14,7 @@ from headrace.rest.client import ApiResponse, Client
 from headrace.rest.content import RecordFinder
 from headrace.rest.counting_start import SET_START, Start, share_records
 from headrace.rest.outer_keys import OuterKeys
-from headrace.rest.overlap import OffsetOverlap
+from headrace.rest.overlap import OffsetOverlap, end_alike
 from headrace.rest.page import Page
 from headrace.rest.pagination import CHECK_PAGINATION, Offset, Paging
 from headrace.rest.repeats import RepeatedRecords
@@ -271,6 +271,8 @@ class _PageWalk:
                 return None
             raise
         earlier = self._repeats.earlier_page_like(page)
+        if not earlier and self._may_be_resent(previous, page) and self._has_ended(previous, page):
+            return None
         if earlier == tally.pages and self._goes_on_after_repeat(page):
             return page
         if earlier:
@@ -286,6 +288,22 @@ class _PageWalk:
             raise Refused(f"{page.name} repeats page {earlier:,}: a paging loop.", hint)
         self._check_fits_first_page(page)
         return page
+
+    def _may_be_resent(self, previous: Page, page: Page) -> bool:
+        """Whether the page may be the last records again, which no id would keep out."""
+        return end_alike(previous, page) and (self._keep_repeats or page.ids is None)
+
+    def _has_ended(self, previous: Page, page: Page) -> bool:
+        """Some APIs answer every offset past the end with records that they have sent before."""
+        if not (self._offsets and self._offsets.is_past_the_end(previous, page)):
+            return False
+        if self._paging.more or self._tally.promises_more:
+            self._tally.check_nothing_is_missing()
+            raise Refused(
+                f"{page.name} repeats records, though the API says there are more: a paging loop.",
+                CHECK_PAGINATION,
+            )
+        return True
 
     def _goes_on_after_repeat(self, page: Page) -> bool:
         """Equal or hidden records can make an offset's page equal the one before it."""

@@ -61,6 +61,11 @@ class PageTally:
         return bool(page.signs.page_sizes) and not page.looks_full
 
     @property
+    def promises_more(self) -> bool:
+        """Whether a flag or a count says that records are still to come."""
+        return bool(self._last.signs.of(Meaning.MORE) or self._larger_counts())
+
+    @property
     def may_count_one_page(self) -> bool:
         """Whether the one sign of completeness is a total, which may be that of a full page."""
         page = self._last
