@@ -70,6 +70,48 @@ def test_a_start_that_cannot_be_learnt_is_refused_and_can_be_given(api, kind):
     assert len(records(server.url, pagination={"type": kind, "start": 1})) == 23
 
 
+def levels_from(start, letters, size, has_total):
+    """The rows, and an API that takes an offset below its start for the start."""
+    rows = [{"level": letter} for letter in letters]
+    total = {"total": len(rows)} if has_total else {}
+    return rows, lambda a: {"data": rows[max(int(a.query["offset"]) - start, 0) :][:size], **total}
+
+
+@pytest.mark.parametrize(
+    ("start", "letters", "size", "has_total"),
+    [
+        (1, "aabc", 2, False),
+        (1, "aabc", 2, True),
+        (1, "aa", 5, False),
+        (0, "aaabc", 2, False),
+        (1, "abc", 1, False),
+    ],
+)
+def test_equal_records_that_hide_the_first_offset_need_start(api, start, letters, size, has_total):
+    rows, answer = levels_from(start, letters, size, has_total)
+    url, params = api(answer).url, {"limit": size}
+    with pytest.raises(Refused, match="Set `start`"):
+        records(url, params=params, pagination={"type": "offset"})
+    pagination = {"type": "offset", "start": start, "repeated_records": "keep"}
+    assert records(url, params=params, pagination=pagination) == rows
+
+
+@pytest.mark.parametrize(
+    ("start", "letters", "size", "has_total"),
+    [
+        (0, "aabc", 2, False),
+        (0, "aaabc", 2, True),
+        (0, "aaa", 5, False),
+        (0, "abc", 1, False),
+        (1, "aabc", 3, False),
+        (1, "a", 5, False),
+    ],
+)
+def test_equal_records_that_show_the_first_offset_load(api, start, letters, size, has_total):
+    rows, answer = levels_from(start, letters, size, has_total)
+    assert records(api(answer).url, params={"limit": size}, pagination={"type": "offset"}) == rows
+
+
 def test_an_api_that_needs_the_page_parameter(api):
     def needing_page(answer):
         return api(lambda asked: answer(asked) if asked.query else Reply(status=400)).url

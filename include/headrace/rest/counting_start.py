@@ -88,7 +88,27 @@ def _compare_pages(read: ReadAt, zero: "Page", one: "Page") -> Start:
     )
 
 
+def _fit_either_start(zero: "Page", one: "Page") -> bool:
+    """Among equal records, the same page again is also the page that is one record on."""
+    return (
+        zero.ids is None
+        and (len(zero.records) > 1 or zero.looks_full)
+        and len(one.records) != len(zero.records) - 1
+        and _is_prefix(zero.records, one.records)
+        and _is_prefix(zero.records[1:], one.records)
+    )
+
+
 def _compare_offsets(read: ReadAt, zero: "Page", one: "Page") -> Start:
+    if _fit_either_start(zero, one):
+        # An API that counts from 1 has its last record at the offset that equals its total.
+        if zero.total and not _read_if_it_exists(read, zero.total):
+            return Start(0, zero)
+        raise Refused(
+            f"The answers to {zero.name} and to offset 1 do not show which is first, "
+            "since their records are all equal.",
+            SET_START,
+        )
     for at_zero, at_one in ((zero.records, one.records), (zero.ids, one.ids)):
         if not at_zero or not at_one:
             continue
