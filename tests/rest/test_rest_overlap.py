@@ -139,3 +139,52 @@ def test_a_record_sent_again_does_not_stand_for_a_promised_one(api, envelope, er
     server = api(sticking(levels("abcd"), 4, levels("d"), **envelope))
     with pytest.raises(error, match=message):
         records(server.url, params={"limit": 4}, pagination=OFFSET)
+
+
+@pytest.mark.parametrize("pagination", [OFFSET, KEEP])
+@pytest.mark.parametrize("key", ["id", "order_no"])
+@pytest.mark.parametrize("limit", [10, 100])
+@pytest.mark.parametrize(("count", "resent"), [(10, 0), (20, 10), (20, 0)])
+def test_a_full_page_that_is_sent_past_the_end_is_loaded_once(
+    api, pagination, key, limit, count, resent
+):
+    rows = numbered(key, bool)[:count]
+    server = api(sticking(rows, 10, rows[resent:][:10]))
+    assert records(server.url, params={"limit": limit}, pagination=pagination) == rows
+
+
+def starting_at(rows, position, **envelope):
+    """`position(offset, limit)` is where the API really starts a page."""
+
+    def answer(asked):
+        limit = int(asked.query["limit"])
+        start = position(int(asked.query.get("offset", 0)), limit)
+        return {"data": rows[start:][:limit], **envelope}
+
+    return answer
+
+
+@pytest.mark.parametrize("pagination", [OFFSET, KEEP])
+@pytest.mark.parametrize("key", ["id", "order_no"])
+@pytest.mark.parametrize(("cap", "advice"), [(0, "seems to ignore"), (10, "may cap the offset")])
+def test_an_offset_that_is_ignored_or_capped_is_refused(api, pagination, key, cap, advice):
+    server = api(starting_at(numbered(key, bool), lambda offset, _: min(offset, cap)))
+    with pytest.raises(Refused, match=advice) as caught:
+        records(server.url, params={"limit": 10}, pagination=pagination)
+    assert "repeated_records" not in str(caught.value)
+
+
+@pytest.mark.parametrize("key", ["id", "order_no"])
+def test_a_full_last_page_that_looks_like_a_cap_loads_as_advised(api, key):
+    rows = numbered(key, bool)[:20]
+    url = api(starting_at(rows, lambda offset, limit: min(offset, 19) // limit * limit)).url
+    with pytest.raises(Refused, match=r"leaves the last page short.*first_page"):
+        records(url, params={"limit": 10}, pagination=OFFSET)
+    assert records(url, params={"limit": 9}, pagination=OFFSET) == rows
+    assert records(url, params={"limit": 21}, pagination={"type": "first_page"}) == rows
+
+
+def test_a_total_ends_pages_whose_last_is_filled_up_with_earlier_records(api):
+    rows = numbered("id", bool)[:25]
+    server = api(starting_at(rows, lambda offset, limit: min(offset, 25 - limit), total=25))
+    assert records(server.url, params={"limit": 10}, pagination=OFFSET) == rows

@@ -271,23 +271,37 @@ class _PageWalk:
                 return None
             raise
         earlier = self._repeats.earlier_page_like(page)
-        if not earlier and self._may_be_resent(previous, page) and self._has_ended(previous, page):
+        is_in_doubt = (
+            not self._may_be_past_the_end if earlier else self._may_be_resent(previous, page)
+        )
+        if is_in_doubt and self._has_ended(previous, page):
             return None
         if earlier == tally.pages and self._goes_on_after_repeat(page):
             return page
         if earlier:
             if self._may_be_past_the_end or (flag_said_last and not previous.looks_full):
                 return None
-            hint = CHECK_PAGINATION
-            if tally.pages == 1 and (param := getattr(self._paging, "param", None)):
-                hint = (
-                    f"The API seems to ignore {quoted(param)}, the `param` in `pagination`. {hint}"
-                )
-            if earlier == tally.pages and self._offsets and not (page.ids or self._keep_repeats):
-                hint += " If its records only equal those, set `repeated_records: keep` there."
+            hint = self._hint_for_loop(page, earlier)
             raise Refused(f"{page.name} repeats page {earlier:,}: a paging loop.", hint)
         self._check_fits_first_page(page)
         return page
+
+    def _hint_for_loop(self, page: Page, earlier: int) -> str:
+        offsets, pages = self._offsets, self._tally.pages
+        may_keep = earlier == pages and not (page.ids or self._keep_repeats)
+        if offsets and may_keep and offsets.has_separate_records(page):
+            return "If its records only equal those, set `repeated_records: keep` in `pagination`."
+        if pages == 1 and (param := getattr(self._paging, "param", None)):
+            ignored = f"The API seems to ignore {quoted(param)}, the `param` in `pagination`."
+            return f"{ignored} {CHECK_PAGINATION}"
+        if offsets and earlier == pages:
+            return (
+                "The API may cap the offset and have more records. If so, narrow the request or "
+                "use another type of `pagination`. If it has no more, ask for a page size that "
+                "leaves the last page short, or for one that holds all the records, with "
+                "`pagination: {type: first_page}`."
+            )
+        return CHECK_PAGINATION
 
     def _may_be_resent(self, previous: Page, page: Page) -> bool:
         """Whether the page may be the last records again, which no id would keep out."""

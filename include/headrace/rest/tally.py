@@ -52,7 +52,8 @@ class PageTally:
         page = self._last
         if page.signs.of(Meaning.MORE) or (page.total or 0) > self.received:
             return False
-        if self.received == page.total or self.pages == self._page_count or page.signs.says_last:
+        has_all = page.total in (self.received, self._kept)
+        if has_all or self.pages == self._page_count or page.signs.says_last:
             return True
         if self._larger_counts():
             return False
