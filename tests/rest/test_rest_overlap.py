@@ -188,3 +188,22 @@ def test_a_total_ends_pages_whose_last_is_filled_up_with_earlier_records(api):
     rows = numbered("id", bool)[:25]
     server = api(starting_at(rows, lambda offset, limit: min(offset, 25 - limit), total=25))
     assert records(server.url, params={"limit": 10}, pagination=OFFSET) == rows
+
+
+@pytest.mark.parametrize(
+    ("letters", "size"),
+    [("aaabbbbbab", 2), ("abaabbaa", 2), ("abcdabe", 2), ("aabc", 1), ("abcd" * 300, 2)],
+    ids=lambda value: str(value)[:10],
+)
+def test_equal_pages_anywhere_load_as_advised(api, letters, size):
+    server = api(serving(levels(letters), size))
+    with pytest.raises(Refused, match="repeated_records: keep"):
+        records(server.url, params={"limit": size}, pagination=OFFSET)
+    assert records(server.url, params={"limit": size}, pagination=KEEP) == levels(letters)
+
+
+@pytest.mark.parametrize("position", [lambda n, _: n % 4, lambda n, _: n if n < 4 else 0])
+def test_keep_does_not_follow_an_offset_that_starts_over_before_the_end(api, position):
+    server = api(starting_at(levels("abcdefgh"), position))
+    with pytest.raises(Refused, match="repeats page 1"):
+        records(server.url, params={"limit": 2}, pagination=KEEP)

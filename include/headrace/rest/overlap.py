@@ -104,13 +104,13 @@ class OffsetOverlap:
         except Refused:
             return None
 
-    def has_separate_records(self, page: Page) -> bool:
+    def has_separate_records(self, previous: Page, page: Page) -> bool:
         """Whether a repeated page holds further records, given that pages do not overlap."""
-        if not self.goes_on_after(page):
+        across, joined = self._records_across() or [], previous.records[-1:] + page.records
+        if len(across) < len(page.records) or across != joined[: len(across)]:
             return False
-        # An API that rounds the offset down to a page answers alike for the offset before.
-        are_all_equal = len(set(map(bytes, page.records))) == 1 < len(page.records)
-        return are_all_equal or not self._answers_with(page, 1)
+        # Among records that are all equal, an API that is stuck passes that test too.
+        return across != page.records or previous.digest != page.digest or self.goes_on_after(page)
 
     def _answers_with(self, page: Page, records_back: int) -> bool:
         try:

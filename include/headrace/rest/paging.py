@@ -276,25 +276,25 @@ class _PageWalk:
         )
         if is_in_doubt and self._has_ended(previous, page):
             return None
-        if earlier == tally.pages and self._goes_on_after_repeat(page):
+        if earlier and self._goes_on_after_repeat(previous, page):
             return page
         if earlier:
             if self._may_be_past_the_end or (flag_said_last and not previous.looks_full):
                 return None
-            hint = self._hint_for_loop(page, earlier)
+            hint = self._hint_for_loop(previous, page)
             raise Refused(f"{page.name} repeats page {earlier:,}: a paging loop.", hint)
         self._check_fits_first_page(page)
         return page
 
-    def _hint_for_loop(self, page: Page, earlier: int) -> str:
+    def _hint_for_loop(self, previous: Page, page: Page) -> str:
         offsets, pages = self._offsets, self._tally.pages
-        may_keep = earlier == pages and not (page.ids or self._keep_repeats)
-        if offsets and may_keep and offsets.has_separate_records(page):
+        may_keep = not (page.ids or self._keep_repeats)
+        if offsets and may_keep and offsets.has_separate_records(previous, page):
             return "If its records only equal those, set `repeated_records: keep` in `pagination`."
         if pages == 1 and (param := getattr(self._paging, "param", None)):
             ignored = f"The API seems to ignore {quoted(param)}, the `param` in `pagination`."
             return f"{ignored} {CHECK_PAGINATION}"
-        if offsets and earlier == pages:
+        if offsets and previous.digest == page.digest:
             return (
                 "The API may cap the offset and have more records. If so, narrow the request or "
                 "use another type of `pagination`. If it has no more, ask for a page size that "
@@ -319,17 +319,18 @@ class _PageWalk:
             )
         return True
 
-    def _goes_on_after_repeat(self, page: Page) -> bool:
-        """Equal or hidden records can make an offset's page equal the one before it."""
+    def _goes_on_after_repeat(self, previous: Page, page: Page) -> bool:
+        """Hidden records can make an offset's page repeat the last one, and equal records any."""
         if not (offsets := self._offsets):
             return False
-        if offsets.may_repeat(page):
+        is_adjacent = previous.digest == page.digest
+        if is_adjacent and offsets.may_repeat(page):
             return True
         if self._tally.received == page.total:
             return False
         if self._keep_repeats:
-            return page.ids is None and offsets.has_separate_records(page)
-        return self._may_be_past_the_end and offsets.goes_on_after(page)
+            return page.ids is None and offsets.has_separate_records(previous, page)
+        return is_adjacent and self._may_be_past_the_end and offsets.goes_on_after(page)
 
     @property
     def _may_be_past_the_end(self) -> bool:
