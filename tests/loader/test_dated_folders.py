@@ -5,6 +5,12 @@ import pytest
 MERGE = {"mode": "merge", "key": "id"}
 SYNC = MERGE | {"delete_missing": True, "within": ["day"]}
 SLICES = {"mode": "replace", "within": ["day"]}
+WHOLE_TABLE = {
+    "replace": {"mode": "replace"},
+    "merge": MERGE | {"delete_missing": True},
+    "newest": MERGE | {"delete_missing": True, "newest": "at"},
+    "history": {"mode": "history", "key": "id", "delete_missing": True},
+}
 
 
 @pytest.fixture
@@ -123,3 +129,53 @@ def test_a_backfill_may_not_give_a_stored_row_other_children(pg, run):
     run(3, "id,tags 3,[] 4,[4]", **options)
     run(2, "id,tags 2,[2]", **options)
     assert "`newest`" in run(1, "id,tags 3,[1]", refused=True, **options)
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["unchanged", "late"])
+@pytest.mark.parametrize("kind", WHOLE_TABLE)
+def test_an_earlier_date_takes_the_whole_table_back_only_on_purpose(pg, run, kind, is_late):
+    options = WHOLE_TABLE[kind]
+    current = "select id from t" + " where valid_to is null" * (kind == "history") + " order by 1"
+    if not is_late:
+        run(2, "id,at 1,2 2,2", **options)
+    run(3, "id,at 1,3 3,3", **options)
+    message = run(2, "id,at 1,2 2,2" if is_late else None, refused=True, **options)
+    assert "`again`" in message
+    assert "`newest`" not in message
+    assert pg.sql(current) == [(1,), (3,)]
+    run(2, again=True, **options)
+    run(2, **options)
+    assert pg.sql(current) == [(1,), (2,)]
+    for _ in range(2):
+        run(3, **options)
+        assert pg.sql(current) == [(1,), (3,)]
+
+
+def test_an_earlier_date_without_rows_does_not_empty_the_table(run):
+    run(2, "id 2", mode="replace")
+    assert "`again`" in run(1, "id", refused=True, mode="replace", allow_empty=True)
+
+
+@pytest.mark.parametrize("kind", ["replace", "merge"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("store_2/*.csv", "store_1/*.csv"),
+        ("2026-03-02/s1_*.csv", "2026-03-01/s2_*.csv"),
+        ("a/2026-03-02/*.csv", "b/2026-03-01/*.csv"),
+        ("2026-03-01/*.csv", "2026-03-02/*.csv"),
+        ("2026-03-02/*.csv", "2026-03-02/*.csv"),
+        ("2026-03-02/a.csv", "2026-03-01/a.csv"),
+    ],
+)
+def test_other_patterns_and_later_dates_take_the_whole_table(pg, run, first, second, kind):
+    run(0, "id,v 1,a", first, **WHOLE_TABLE[kind])
+    run(0, "id,v 2,b", second, **WHOLE_TABLE[kind])
+    assert stored(pg) == "2,b"
+
+
+def test_a_whole_table_is_as_new_as_its_latest_file(pg, run):
+    for day in (1, 3, 2):
+        run(day, f"id {day}", mode="replace", again=True)
+    pg.load([pg.folder / f"2026-03-0{day}/*.csv" for day in (3, 1)], mode="replace")
+    assert stored(pg) == "1 3"

@@ -50,11 +50,26 @@ def check_slices(files: Iterable[File], known: KnownFiles, replaced: Collection[
             raise _undoing(file, entry, f"They share a slice, so set {_AGAIN}")
 
 
+def check_table(files: Iterable[File], known: KnownFiles) -> None:
+    """For files that stand for the whole table, which is then as new as the latest of them."""
+    by_date = {_date_in(file.locations[-1]): file for file in _dated(files, known)}
+    latest = {start: by_date[start, date] for start, date in sorted(by_date)}
+    for file, entry in _with_later_entries(latest.values(), known):
+        hint = "This load stands for the whole table. To go back to its date, set `again`."
+        raise _undoing(file, entry, hint)
+
+
+def _dated(files: Iterable[File], known: KnownFiles) -> list[File]:
+    """The files that are judged by their dates."""
+    if known.options.again or not any(map(_DATE.search, known.source.patterns)):
+        return []
+    return [file for file in files if file.locations and _DATE.search(file.locations[-1])]
+
+
 def _with_later_entries(
     files: Iterable[File], known: KnownFiles
 ) -> Iterator[tuple[File, LoadedFile]]:
-    dated = [file for file in files if file.locations and _DATE.search(file.locations[-1])]
-    if known.options.again or not dated or not any(map(_DATE.search, known.source.patterns)):
+    if not (dated := _dated(files, known)):
         return
     matches_undated = locations.matcher(known.source, _undated)
     others = [

@@ -9,7 +9,7 @@ import msgspec
 
 from headrace.batch import Batch
 from headrace.errors import Refused
-from headrace.loader import file_entries, merge_choice, twin_files
+from headrace.loader import dated_patterns, file_entries, merge_choice, twin_files
 from headrace.loader.append_choice import AppendChooser
 from headrace.loader.inputs.base import NO_RECORDS, Input, Job, Loaded, Peek
 from headrace.loader.known_files import FileChoice, KnownFiles
@@ -82,6 +82,8 @@ class FileInput(Input):
         if self.job.earlier_loads is EarlierLoads.SLICES_REPLACED and self._is_pattern:
             return self._load_slices(known, transfer)
         choice = self._choose(known)
+        if self.job.earlier_loads is EarlierLoads.REPLACED and self._is_pattern:
+            dated_patterns.check_table(self._files, known)
         skipped = len(self._files) - len(choice.files)
         if not choice.files:
             return Loaded(None, choice.update, skipped, [_ALL_KNOWN])
