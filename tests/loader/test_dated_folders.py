@@ -49,8 +49,13 @@ def test_an_earlier_date_does_not_take_back_a_row(pg, run, pattern, options, is_
         run(1, "id,day,v 1,1,old", pattern, **options)
     run(2, "id,day,v 1,2,moved", pattern, **options)
     assert is_late or run(1, None, pattern, **options).status == "skipped"
-    assert "`newest`" in run(1, "id,day,v 1,1,old 2,1,b", pattern, refused=True, **options)
-    run(1, None, pattern, newest="day", **options)
+    message = run(1, "id,day,v 1,1,old 2,1,b", pattern, refused=True, **options)
+    assert ("`newest`" in message) == (options is MERGE)
+    if options is MERGE:
+        run(1, None, pattern, newest="day", **options)
+    else:
+        for day in (1, 2):
+            run(day, None, pattern, again=True, **options)
     assert stored(pg) == "1,2,moved 2,1,b"
 
 
@@ -82,6 +87,8 @@ def test_an_earlier_date_does_not_take_back_a_slice(pg, run, corrected):
         {},
         SLICES,
         SYNC | {"key": ["id", "day"]},
+        SYNC | {"key": ["id", "day"], "newest": "id"},
+        MERGE | {"newest": "day"},
         MERGE | {"key": ["id", "day"]},
         MERGE | {"keep_existing": "rows"},
     ],
@@ -179,3 +186,16 @@ def test_a_whole_table_is_as_new_as_its_latest_file(pg, run):
         run(day, f"id {day}", mode="replace", again=True)
     pg.load([pg.folder / f"2026-03-0{day}/*.csv" for day in (3, 1)], mode="replace")
     assert stored(pg) == "1 3"
+
+
+@pytest.mark.parametrize(
+    "earlier", ["1,1,1 7,1,1 9,1,1", "7,1,1 9,2,1"], ids=["revives", "deletes"]
+)
+def test_newest_does_not_let_an_earlier_date_undo_delete_missing(pg, run, earlier):
+    options = SYNC | {"newest": "at"}
+    for day, rows in enumerate(["1,1,1 7,1,1", "1,2,2 8,2,2", "8,2,3"], 1):
+        run(day, f"id,day,at {rows}", **options)
+    assert "`newest`" not in run(1, f"id,day,at {earlier}", refused=True, **options)
+    for day in (1, 2, 3):
+        run(day, again=True, **options)
+    assert stored(pg) == "7,1,1 8,2,3" + " 9,1,1" * earlier.endswith("9,1,1")

@@ -31,14 +31,17 @@ def check_keys(
 ) -> Refused | None:
     """For the files of a merge. Returns the refusal that is due if they change a stored row."""
     options = known.options
-    if options.newest:
+    # `delete_missing` leaves no time of deletion that `newest` could compare a row with.
+    if options.newest and not options.delete_missing:
         return None
     has_rows = cache(has_rows)
     for file, entry in _with_later_entries(files, known):
         if not _have_other_keys(file, entry, known) and has_rows(file):
-            hint = f"Set `newest` to the column that tells which row is newer. Or set {_AGAIN}"
             # Where loads delete rows, even a new key may be one that a later date has removed.
-            if options.deleted_when or options.delete_missing:
+            if options.delete_missing:
+                raise _undoing(file, entry, f"Set {_AGAIN}")
+            hint = f"Set `newest` to the column that tells which row is newer. Or set {_AGAIN}"
+            if options.deleted_when:
                 raise _undoing(file, entry, hint)
             return _undoing(file, entry, hint)
     return None
