@@ -199,3 +199,13 @@ def test_newest_does_not_let_an_earlier_date_undo_delete_missing(pg, run, earlie
     for day in (1, 2, 3):
         run(day, again=True, **options)
     assert stored(pg) == "7,1,1 8,2,3" + " 9,1,1" * earlier.endswith("9,1,1")
+
+
+def test_a_tie_goes_to_the_date_that_ran_last(pg, run):
+    options = MERGE | {"newest": "at"}
+    run(1, "id,at,v 1,1,a", **options)
+    run(2, "id,at,v 1,1,b", **options)
+    run(1, "id,at,v 1,1,a 2,1,z", **options)
+    assert stored(pg) == "1,1,a 2,1,z"
+    run(2, again=True, **options)
+    assert stored(pg) == "1,1,b 2,1,z"
