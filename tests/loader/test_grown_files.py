@@ -217,6 +217,14 @@ GROWTHS = {
     "rows.json": [lambda numbers: json.dumps([["n", "v"], *([n, "a"] for n in numbers)])],
     "16.json": [lambda numbers: as_json(numbers, indent=1).encode("utf-16")],
     "a.json.gz": [lambda numbers: gzip.compress(as_json(numbers).encode())],
+    "blank.csv": [lambda numbers: as_csv(numbers) + "\n"],
+    "blanks.csv": [lambda numbers: crlf(numbers) + "\r\n" * 3],
+    "was_blank.csv": (lambda numbers: as_csv(numbers) + "\n", as_csv),
+    "blank_to_crlf.csv": (lambda n: as_csv(n) + "\n\n", lambda n: crlf(n) + "\r\n\r\n"),
+    "blank_16.csv": [lambda numbers: in_utf_16(numbers) + "\r\n".encode("utf-16-le")],
+    "blank.csv.gz": [lambda numbers: gzip.compress(f"{as_csv(numbers)}\n".encode())],
+    "blank.ndjson": [lambda numbers: as_ndjson(numbers) + "\n"],
+    "blank.json": [lambda numbers: as_json(numbers, indent=2) + "\n\n"],
 }
 
 
@@ -274,6 +282,10 @@ def test_skipped_elements_stay_out_of_a_slice_that_is_loaded_anew(pg):
         ),
         ("ndjson", '{"n":1,"i":[{"a":1}]}', '{"n":1,"i":[{"a":1},{"a":2}]}\n{"n":2,"i":[{"a":3}]}'),
         ("csv", "n,v\n1,a\n2,b", "n,v\r\n1,a\r\n2,bc\r\n3,d\r\n"),
+        ("csv", "n,v\n\n", "n,v\n1,a\n\n"),
+        ("csv", "n,v\n1,a\n2,b\n\n", "n,v\n1,a\n2,bc\n3,d\n\n"),
+        ("csv", "n,v\n1,a\n2,b\n\n", "n,v\n1,a\n3,c\n4,d\n\n"),
+        ("ndjson", '{"n":1}\n{"n":2}\n\n', '{"n":1}\n{"n":3}\n{"n":4}\n\n'),
         ("csv", in_utf_16([]), in_utf_16([1])),
         ("csv", in_utf_16([1, 2]), in_utf_16([1, 3, 4])),
     ],
@@ -283,7 +295,7 @@ def test_other_arrays_and_texts_that_only_start_alike_are_new(pg, suffix, first,
     apart = [pg.load(file, table="apart") for file in files]
     together = pg.load(files)
     assert together.rows_inserted == sum(report.rows_inserted for report in apart) > 0
-    assert not together.lines_skipped
+    assert together.lines_skipped == sum(report.lines_skipped for report in apart)
 
 
 def test_a_new_bad_element_is_not_left_out_with_the_line_that_it_shares(pg):
@@ -291,3 +303,9 @@ def test_a_new_bad_element_is_not_left_out_with_the_line_that_it_shares(pg):
     grown = '[{"n":1},{"n":2},{"n":3,"n":3},{"n":4}]'
     assert pg.load(grown, "b.json", repeated_files="skip", max_rejects=1).rows_rejected == 1
     assert numbers(pg) == [1, 2, 4]
+
+
+@pytest.mark.parametrize("second", ["n,v\n1,a\n", "n,v\n1,a\n\n\n", "n,v\r\n1,a\r\n\r\n"])
+def test_files_that_differ_only_in_blank_lines_do_not_leave_out_each_others_rows(pg, second):
+    pg.load([pg.file("n,v\n1,a\n\n", "a.csv"), pg.file(second, "b.csv")], repeated_files="skip")
+    assert numbers(pg) == [1]

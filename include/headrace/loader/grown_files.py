@@ -17,7 +17,7 @@ from headrace.errors import Refused
 from headrace.loader import grown_arrays, repeat_refusals
 from headrace.loader.known_files import KnownFiles
 from headrace.scratch import Spool
-from headrace.sources.beginnings import Beginning, beginnings, closing_of
+from headrace.sources.beginnings import Beginning, beginnings, blank_lines_of, closing_of
 from headrace.sources.file_start import HEAD_BYTES
 from headrace.sources.files import File
 from headrace.sources.resaving import Resavings, SavedText, as_it_is
@@ -57,6 +57,12 @@ class GrownFiles:
                 continue
             self._by_digest.setdefault(self._with_values(file.contents[0], file), file)
         self._short_sizes = _sorted(short)
+        self._blank_lines = set(map(blank_lines_of, self._by_digest.values()))
+
+    def _blank_lines_before(self, file: File) -> set[int]:
+        """The ledger does not say how its files ended, so that is guessed from this one."""
+        guesses = (1, blank_lines_of(file)) if self._known.knows_a_beginning else ()
+        return self._blank_lines.union(guesses)
 
     def _with_values(self, digest: str, file: File) -> tuple[object, ...]:
         return digest, *self._known.values_from(file.locations[0], file)
@@ -76,13 +82,14 @@ class GrownFiles:
 
     def _repeated_lines(self, file: File) -> int:
         known, closing = self._known, cache(partial(closing_of, file))
+        blank_lines = cache(partial(self._blank_lines_before, file))
         texts = [as_it_is(file)]
         if known.knows_a_beginning or not self._are_saved_alike:
             texts += Resavings(file).others()
         # Sizes compare only within one way of saving, so each gives its longest beginning.
         most, original = 0, ""
         for text in texts:
-            found = self._known_beginnings(file, text, closing)
+            found = self._known_beginnings(file, text, closing, blank_lines)
             for beginning in sorted(found, key=attrgetter("size"), reverse=True):
                 if not (lines := self._lines_with_rows(file, beginning)):
                     continue
@@ -99,7 +106,11 @@ class GrownFiles:
         return most
 
     def _known_beginnings(
-        self, file: File, text: SavedText, closing: Callable[[], str]
+        self,
+        file: File,
+        text: SavedText,
+        closing: Callable[[], str],
+        blank_lines: Callable[[], set[int]],
     ) -> Iterator[Beginning]:
         """Those that are the whole of some other file."""
         loaded, short = self._known.contents_with_head(text.head, file), self._known.short_contents
@@ -112,7 +123,7 @@ class GrownFiles:
             most_bytes = file.start.short_size or (math.inf if file.start.is_packed else file.size)
         for sizes, end in searches:
             if sizes is None or (len(sizes) and sizes[0] < most_bytes):
-                for each in beginnings(text, closing(), sizes, end):
+                for each in beginnings(text, closing(), blank_lines(), sizes, end):
                     digest = each.digest
                     if digest in short or digest in loaded or (digest, *values) in self._by_digest:
                         yield each

@@ -1,4 +1,4 @@
-"""Recognise a text file that was saved again with other line ends, a BOM or a final newline.
+"""Recognise a text file that was saved again with other line ends, a BOM or final newlines.
 
 The ledger has only digests of files as they were saved. So we work out what this file's digests
 would be if it were saved in each other way. That is quick for its head, and the whole file is read
@@ -42,7 +42,7 @@ class _Saving(NamedTuple):
 _SAVINGS = [
     _Saving(ends, bom, last)
     for ends in _LINE_ENDS
-    for bom, last in product((b"", BOM_UTF8), (b"", ends.after_rows))
+    for bom, last in product((b"", BOM_UTF8), (b"", ends.after_rows, ends.after_rows * 2))
 ]
 
 
@@ -95,7 +95,8 @@ class Resavings:
         return [
             SavedText(head, codec, end.decode(), partial(self._saved, 0, saving))
             for saving, head in zip(_SAVINGS, self._heads_by_saving[0], strict=True)
-            if (end := saving.last_line_end) and head != self.file.heads[0]
+            if (end := saving.last_line_end) == saving.line_ends.after_rows
+            and head != self.file.heads[0]
         ]
 
     def among(self, known: Mapping[str, Collection[str]]) -> list[str | None]:
